@@ -1,0 +1,109 @@
+package ocm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	clusterclient "open-cluster-management.io/api/client/cluster/clientset/versioned"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	subjectPrefix = "system:open-cluster-management:"
+	everyCluster  = subjectPrefix + "managed-clusters"
+)
+
+// KlusterletIdentity is who a cluster's klusterlet is to the hub.
+func KlusterletIdentity(name string) (user string, groups []string) {
+	return subjectPrefix + name + ":klusterlet", []string{subjectPrefix + name, everyCluster}
+}
+
+// Join adds an accepted cluster to the hub, and gives its klusterlet the rights that OCM gives.
+// The cluster is in the set "default" unless labels names another.
+func Join(ctx context.Context, hub *rest.Config, name string, labels map[string]string) error {
+	if err := JoinSimulated(ctx, hub, name, labels); err != nil {
+		return err
+	}
+	c, err := client.New(unthrottled(hub), client.Options{Scheme: scheme})
+	if err != nil {
+		return fmt.Errorf("join %s: %w", name, err)
+	}
+	return create(ctx, c, klusterletRights(name)...)
+}
+
+// JoinSimulated is Join for a cluster that RunSimulated speaks for, in two writes. Such a cluster needs
+// only the right to request certificates, which RunHub grants to all.
+func JoinSimulated(ctx context.Context, hub *rest.Config, name string, labels map[string]string) error {
+	// Typed clients need no discovery, and client-go shares their connections.
+	kube, err := kubernetes.NewForConfig(hub)
+	if err != nil {
+		return fmt.Errorf("join %s: %w", name, err)
+	}
+	clusters, err := clusterclient.NewForConfig(hub)
+	if err != nil {
+		return fmt.Errorf("join %s: %w", name, err)
+	}
+	_, err = kube.CoreV1().Namespaces().Create(ctx, clusterNamespace(name), metav1.CreateOptions{})
+	if client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create the namespace of %s: %w", name, err)
+	}
+	cluster := &clusterv1.ManagedCluster{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:       name,
+			Labels:     map[string]string{clusterv1beta2.ClusterSetLabel: "default"},
+			Finalizers: []string{cleanupFinalizer},
+		},
+		Spec: clusterv1.ManagedClusterSpec{HubAcceptsClient: true},
+	}
+	maps.Copy(cluster.Labels, labels)
+	_, err = clusters.ClusterV1().ManagedClusters().Create(ctx, cluster, metav1.CreateOptions{})
+	if client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create ManagedCluster %s: %w", name, err)
+	}
+	return nil
+}
+
+func clusterNamespace(name string) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{clusterv1.ClusterNameLabelKey: name}}}
+}
+
+// create leaves alone what is already there.
+func create(ctx context.Context, c client.Client, objects ...client.Object) error {
+	for _, o := range objects {
+		if err := c.Create(ctx, o); err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("create %T %s: %w", o, o.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func klusterletRights(name string) []client.Object {
+	const role = "open-cluster-management:managedcluster:"
+	klusterlet := group(subjectPrefix + name)
+	local := metav1.ObjectMeta{Namespace: name, Name: role + name}
+	return append(
+		grant(role+name, klusterlet,
+			only(name, allow("cluster.open-cluster-management.io", "managedclusters", "get list watch update")),
+			only(name, allow("cluster.open-cluster-management.io", "managedclusters/status", "patch update"))),
+		&rbacv1.Role{ObjectMeta: local, Rules: []rbacv1.PolicyRule{
+			only(clusterLease, allow("coordination.k8s.io", "leases", "get update")),
+			allow("addon.open-cluster-management.io", "managedclusteraddons", "get list watch"),
+			allow("addon.open-cluster-management.io", "managedclusteraddons/status", "patch update"),
+			allow("work.open-cluster-management.io", "manifestworks", "get list watch update patch"),
+			allow("work.open-cluster-management.io", "manifestworks/status", "patch update"),
+		}},
+		&rbacv1.RoleBinding{
+			ObjectMeta: local,
+			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: local.Name},
+			Subjects:   []rbacv1.Subject{klusterlet},
+		})
+}

@@ -1,0 +1,102 @@
+// Package ocm stands in for the controllers of Open Cluster Management, on a hub and on its spokes.
+//
+// The stand-ins keep the habits that matter to an addon, awkward ones included: decisions are rewritten one
+// object at a time, certificates are requested as the klusterlet, and the work agent is not cluster-admin.
+// They expect OCM's CRDs to be installed, with the addon kinds stored as v1beta1.
+package ocm
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	kubescheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1alpha1 "open-cluster-management.io/api/cluster/v1alpha1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+const (
+	agentNamespace        = "open-cluster-management-agent"
+	defaultAddonNamespace = "open-cluster-management-agent-addon"
+	clusterLease          = "managed-cluster-lease"
+)
+
+var scheme = func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(kubescheme.AddToScheme, addonv1beta1.Install, workv1.Install,
+		clusterv1.Install, clusterv1alpha1.Install, clusterv1beta1.Install, clusterv1beta2.Install)
+	utilruntime.Must(builder.AddToScheme(s))
+	return s
+}()
+
+// pace holds OCM's intervals. They shrink with the lifetime of certificates, so that a short-lived fleet
+// goes through in minutes what a real one goes through in days.
+type pace struct {
+	leaseRenewal time.Duration // between renewals of a cluster's Lease
+	leaseGrace   time.Duration // of silence before a cluster is Unknown
+	renewalCheck time.Duration // between looks at a certificate
+	addonCheck   time.Duration // between looks at an addon's Lease
+	driftRepair  time.Duration // between applies of a work that has not changed
+}
+
+func paceFor(certLifetime time.Duration) pace {
+	shrink := func(usual, least time.Duration) time.Duration {
+		if certLifetime <= 0 {
+			return usual
+		}
+		return min(usual, max(least, time.Duration(float64(usual)*certLifetime.Hours()/24)))
+	}
+	lease := shrink(time.Minute, 5*time.Second)
+	return pace{
+		leaseRenewal: lease,
+		leaseGrace:   5 * lease,
+		renewalCheck: shrink(5*time.Minute, time.Second),
+		addonCheck:   shrink(30*time.Second, 2*time.Second),
+		driftRepair:  shrink(5*time.Minute, 15*time.Second),
+	}
+}
+
+// unthrottled leaves it to the API server to say when it has had enough.
+func unthrottled(cfg *rest.Config) *rest.Config {
+	cfg = rest.CopyConfig(cfg)
+	cfg.QPS, cfg.RateLimiter = -1, nil
+	return cfg
+}
+
+func newManager(cfg *rest.Config, log logr.Logger, caching cache.Options) (manager.Manager, error) {
+	caching.DefaultTransform = cache.TransformStripManagedFields()
+	mgr, err := manager.New(unthrottled(cfg), manager.Options{
+		Scheme:  scheme,
+		Logger:  log,
+		Cache:   caching,
+		Metrics: metrics.Options{BindAddress: "0"},
+		// One process runs the same controllers for several spokes.
+		Controller: config.Controller{SkipNameValidation: new(true), CacheSyncTimeout: 10 * time.Minute},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up controllers: %w", err)
+	}
+	return mgr, nil
+}
+
+// workers retries within seconds however long an outage was, and has no overall limit on the rate.
+func workers(n int) controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: n,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 3*time.Second),
+	}
+}
