@@ -1,0 +1,111 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// FleetCluster is the hub's view of one enrolled cluster. It is named as the ManagedCluster.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=fcluster,categories=towline
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Connected",type=string,JSONPath=`.status.conditions[?(@.type=="Connected")].status`
+// +kubebuilder:printcolumn:name="Fresh",type=string,JSONPath=`.status.conditions[?(@.type=="Fresh")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Fresh")].reason`
+// +kubebuilder:printcolumn:name="Last contact",type=date,JSONPath=`.status.link.lastContact`
+// +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.agent.version`
+// +kubebuilder:printcolumn:name="Replica",type=string,JSONPath=`.status.link.replica`,priority=1
+// +kubebuilder:printcolumn:name="Certificate expiry",type=string,JSONPath=`.status.agent.certificateExpiry`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="the name must be a ManagedCluster's, at most 63 characters"
+type FleetCluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Status FleetClusterStatus `json:"status,omitzero"`
+}
+
+// FleetClusterStatus is written by the hub replica that holds the cluster's stream.
+type FleetClusterStatus struct {
+	// Link says which replica holds the stream.
+	// +optional
+	Link Link `json:"link,omitzero"`
+
+	// Agent describes the agent that last connected.
+	// +optional
+	Agent Agent `json:"agent,omitzero"`
+
+	// Apps are the apps that the agent holds, sorted by name.
+	// +kubebuilder:validation:MaxItems=2000
+	// +listType=atomic
+	// +optional
+	Apps []AppStatus `json:"apps,omitempty"`
+
+	// Conditions are Connected and Fresh.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Link is a replica's claim on a cluster.
+type Link struct {
+	// Replica names the hub process that holds the claim, and its Lease. If that Lease has lapsed, the status is stale.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Replica string `json:"replica,omitempty"`
+
+	// Claim rises with each new stream, so that the newer of two wins.
+	// +optional
+	Claim int64 `json:"claim,omitempty"`
+
+	// LastContact is when the agent was last heard. Heartbeats cause no write, so it is set only once the link is lost.
+	// +optional
+	LastContact metav1.Time `json:"lastContact,omitzero"`
+}
+
+// Agent describes a cluster's agent.
+type Agent struct {
+	// Version of the agent.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// Protocol is the version of the wire protocol in use.
+	// +optional
+	Protocol int32 `json:"protocol,omitempty"`
+
+	// CertificateExpiry is when the certificate that opened the stream expires.
+	// +optional
+	CertificateExpiry metav1.Time `json:"certificateExpiry,omitzero"`
+}
+
+// AppStatus is the agent's answer to the newest order for one app.
+type AppStatus struct {
+	// Name is the FleetApplication's namespace/name.
+	// +kubebuilder:validation:MaxLength=320
+	Name string `json:"name"`
+
+	// Epoch and Sequence identify the order that this is about.
+	// +kubebuilder:validation:MaxLength=16
+	// +optional
+	Epoch string `json:"epoch,omitempty"`
+	// Sequence is the order's number within its epoch.
+	// +optional
+	Sequence int64 `json:"sequence,omitempty"`
+
+	// Unclaimed is true when no ledger on this hub gives the cluster that app. It is left running.
+	// +optional
+	Unclaimed bool `json:"unclaimed,omitempty"`
+
+	Outcome `json:",inline"`
+}
+
+// FleetClusterList is a list of FleetClusters.
+// +kubebuilder:object:root=true
+type FleetClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []FleetCluster `json:"items"`
+}

@@ -1,0 +1,245 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: fleetenrollments.towline.io
+spec:
+  group: towline.io
+  names:
+    categories:
+    - towline
+    kind: FleetEnrollment
+    listKind: FleetEnrollmentList
+    plural: fleetenrollments
+    shortNames:
+    - fenroll
+    singular: fleetenrollment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.placementRef.name
+      name: Placement
+      type: string
+    - jsonPath: .status.enrolled
+      name: Enrolled
+      type: integer
+    - jsonPath: .status.fresh
+      name: Fresh
+      type: integer
+    - jsonPath: .status.heldRemoval.count
+      name: Held
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          FleetEnrollment gives the agent to every cluster that a Placement selects. It counts only in Towline's namespace.
+          Of two that select the same cluster, the older keeps it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: FleetEnrollmentSpec says which clusters get the agent, and
+              where their Argo CD is.
+            properties:
+              argoCD:
+                default: {}
+                description: ArgoCD describes Argo CD on those clusters.
+                properties:
+                  namespace:
+                    default: openshift-gitops
+                    description: Namespace is the instance's namespace, where the
+                      agent puts Applications.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                type: object
+              placementRef:
+                description: PlacementRef names the Placement, in this namespace,
+                  that selects the clusters.
+                properties:
+                  name:
+                    description: Name of the Placement.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              removal:
+                description: Removal limits how clusters lose the agent. Their workloads
+                  keep running.
+                properties:
+                  budget:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      Budget is how many clusters may leave in any hour without approval: a number, or a percent of the fleet,
+                      rounded down. The default is 10%, but at least 10 clusters.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of clusters, or a percent from 0%
+                        to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  grace:
+                    description: Grace is how long a reachable cluster must stay out
+                      of the Placement before it leaves. The default is 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 90s or 5m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s')
+                type: object
+            required:
+            - placementRef
+            type: object
+          status:
+            default:
+              observedGeneration: 0
+            description: FleetEnrollmentStatus counts the enrolment's clusters.
+            properties:
+              conditions:
+                description: Conditions are Ready, Reconciling, Stalled and RemovalHeld.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              enrolled:
+                description: Enrolled clusters belong to this enrolment.
+                format: int32
+                type: integer
+              fresh:
+                description: Fresh clusters are enrolled and heard from.
+                format: int32
+                type: integer
+              heldRemoval:
+                description: HeldRemoval is set while the condition RemovalHeld is
+                  True.
+                properties:
+                  clusters:
+                    description: Clusters are the first of the set, by name.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  count:
+                    description: Count is the size of the set.
+                    format: int32
+                    type: integer
+                  id:
+                    description: ID names exactly this set. The annotation towline.io/approve-removal
+                      approves it.
+                    maxLength: 32
+                    type: string
+                required:
+                - count
+                - id
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              overlapping:
+                description: Overlapping clusters are selected, but an older enrolment
+                  keeps them.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be at most 63 characters, since it becomes a label
+            value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
