@@ -1,0 +1,115 @@
+// Package addon gives each enrolled cluster the agent's manifests and a client certificate, as an OCM addon.
+package addon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"open-cluster-management.io/addon-framework/pkg/addonmanager"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"towline.io/towline/hub/internal/pki"
+)
+
+// Name is the name of the ClusterManagementAddOn and of every ManagedClusterAddOn.
+const Name = "towline"
+
+const signerName = "towline.io/agent"
+
+// Options configure the addon.
+type Options struct {
+	// Namespace is Towline's.
+	Namespace string
+	// Address returns the host:port that agents dial.
+	Address func() string
+	// Image is the agent's.
+	Image string
+	// CertLifetime is how long an agent's certificate lasts.
+	CertLifetime time.Duration
+	// PKI issues it.
+	PKI *pki.Store
+}
+
+type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+
+var isOurs = predicate.NewPredicateFuncs(func(o client.Object) bool { return o.GetName() == Name })
+
+// Setup runs the addon while mgr leads.
+func Setup(mgr ctrl.Manager, opts Options) error {
+	if opts.Image == "" {
+		return errors.New("the agent's image is not set")
+	}
+	if opts.CertLifetime <= 0 {
+		return fmt.Errorf("the agent's certificate lifetime must be positive, not %s", opts.CertLifetime)
+	}
+	return errors.Join(setupDefinition(mgr), setupFramework(mgr, opts), setupSigner(mgr, opts))
+}
+
+// setupDefinition keeps the ClusterManagementAddOn. Its install strategy stays Manual: with any other,
+// OCM uninstalls the agent at the first gap in a PlacementDecision.
+func setupDefinition(mgr ctrl.Manager) error {
+	atStart := source.Func(func(_ context.Context, q queue) error {
+		q.Add(ctrl.Request{NamespacedName: client.ObjectKey{Name: Name}})
+		return nil
+	})
+	return ctrl.NewControllerManagedBy(mgr).Named("addon-definition").
+		For(&addonv1beta1.ClusterManagementAddOn{}, builder.WithPredicates(isOurs)).
+		WatchesRawSource(atStart).
+		Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+			definition := &addonv1beta1.ClusterManagementAddOn{ObjectMeta: metav1.ObjectMeta{Name: Name}}
+			_, err := controllerutil.CreateOrPatch(ctx, mgr.GetClient(), definition, func() error {
+				definition.Spec.AddOnMeta = addonv1beta1.AddOnMeta{
+					DisplayName: "Towline",
+					Description: "Delivers Argo CD Applications to the clusters that a Placement selects.",
+				}
+				definition.Spec.InstallStrategy = addonv1beta1.InstallStrategy{Type: addonv1beta1.AddonInstallStrategyManual}
+				return nil
+			})
+			return ctrl.Result{}, client.IgnoreAlreadyExists(err)
+		}))
+}
+
+// setupFramework runs addon-framework, which writes each addon's registration and its ManifestWork.
+func setupFramework(mgr ctrl.Manager, opts Options) error {
+	config := rest.CopyConfig(mgr.GetConfig())
+	config.QPS, config.RateLimiter = -1, nil // one worker per controller is limit enough
+	framework, err := addonmanager.New(config)
+	if err != nil {
+		return err
+	}
+	if err := framework.AddAgent(&agentAddon{reader: mgr.GetClient(), opts: opts}); err != nil {
+		return err
+	}
+	started := make(chan struct{})
+	err = mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		if err := framework.Start(ctx); err != nil {
+			return fmt.Errorf("start addon-framework: %w", err)
+		}
+		close(started)
+		<-ctx.Done()
+		return nil
+	}))
+	if err != nil {
+		return err
+	}
+	return setupRerender(mgr, opts, func(ctx context.Context, cluster string) {
+		select {
+		case <-started: // Trigger is not safe before
+			framework.Trigger(cluster, Name)
+		case <-ctx.Done():
+		}
+	})
+}

@@ -1,0 +1,52 @@
+package pki
+
+import (
+	"crypto"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	agentPrefix = "towline:agent:"
+	agentGroup  = "towline:agents"
+	maxBackdate = 5 * time.Minute
+)
+
+// Subject is the subject of a cluster's certificate.
+func Subject(cluster string) pkix.Name {
+	return pkix.Name{CommonName: agentPrefix + cluster, Organization: []string{agentGroup}}
+}
+
+// ClusterOf names the cluster that a certificate was issued to. The caller must have verified the certificate.
+func ClusterOf(cert *x509.Certificate) (string, error) {
+	cluster, ok := strings.CutPrefix(cert.Subject.CommonName, agentPrefix)
+	if !ok || len(validation.IsDNS1123Label(cluster)) > 0 {
+		return "", fmt.Errorf("the certificate is for %q, which is not a cluster's agent", cert.Subject.CommonName)
+	}
+	return cluster, nil
+}
+
+// Issue returns, as PEM, a certificate that lets the holder of key speak for a cluster and do nothing else.
+func (s *Store) Issue(cluster string, key crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
+	cas, err := s.authorities()
+	if err != nil {
+		return nil, err
+	}
+	now := s.clock.Now()
+	cert, err := cas.client.sign(&x509.Certificate{
+		Subject: Subject(cluster),
+		// OCM renews by the share of validity that is left, so a short certificate that was backdated far would be due at once.
+		NotBefore:   now.Add(-min(maxBackdate, lifetime/10)),
+		NotAfter:    now.Add(lifetime),
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}, key, now)
+	if err != nil {
+		return nil, fmt.Errorf("issue a certificate for cluster %s: %w", cluster, err)
+	}
+	return encodeCertificate(cert.Raw), nil
+}
