@@ -1,0 +1,48 @@
+export CGO_ENABLED := 0
+
+# Absolute, because tests look for it from their own folders.
+override TOWLINE_TOOLS := $(shell TOWLINE_TOOLS='$(TOWLINE_TOOLS)' bash e2e/tools/install.sh dir)
+export TOWLINE_TOOLS
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+install := bash e2e/tools/install.sh
+with-tools := PATH="$$TOWLINE_TOOLS/bin:$$PATH"
+programs := ./cli/cmd/towline ./hub/cmd/towline-hub ./agent/cmd/towline-agent ./e2e/cmd/towline-lab ./agent/cmd/towline-sim
+
+.PHONY: help build tools test test-unit test-e2e demo bench generate lint
+# Each step already uses every core.
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the programs into bin/
+	go build -ldflags '-X towline.io/towline/internal/version.stamp=$(VERSION)' -o bin/ $(programs)
+
+tools: ## Install the lab's servers and CRDs into $TOWLINE_TOOLS (default: towline in your cache folder)
+	@$(install) lab
+
+test: test-unit test-e2e ## Run every test
+
+test-unit: tools ## Run the packages' tests, some against a real API server
+	go test -p 2 ./...
+
+test-e2e: tools build ## Run the end-to-end tests in the lab
+	go test -tags e2e -count=1 -p 1 -timeout 40m ./e2e/tests/...
+
+demo: tools build ## Ship an app to three spokes, cut a link and heal it
+	bin/towline-lab demo
+
+bench: tools build ## Run the benchmarks in the lab
+	bin/towline-lab bench
+
+generate: ## Regenerate the protobuf code, the deep copies and the CRDs
+	@$(install) generate
+	cd proto && $(with-tools) buf lint && $(with-tools) buf generate
+	$(with-tools) controller-gen object crd paths=./api/... output:crd:dir=manifests/chart/crds
+
+lint: ## Run go vet and golangci-lint
+	@$(install) lint
+	go vet -tags e2e ./...
+	$(with-tools) golangci-lint run --allow-serial-runners ./...
