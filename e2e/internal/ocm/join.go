@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"maps"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	clusterclient "open-cluster-management.io/api/client/cluster/clientset/versioned"
+	clusterclient "open-cluster-management.io/api/client/cluster/clientset/versioned/typed/cluster/v1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,32 +31,46 @@ func KlusterletIdentity(name string) (user string, groups []string) {
 // Join adds an accepted cluster to the hub, and gives its klusterlet the rights that OCM gives.
 // The cluster is in the set "default" unless labels names another.
 func Join(ctx context.Context, hub *rest.Config, name string, labels map[string]string) error {
-	if err := JoinSimulated(ctx, hub, name, labels); err != nil {
-		return err
-	}
 	c, err := client.New(unthrottled(hub), client.Options{Scheme: scheme})
 	if err != nil {
 		return fmt.Errorf("join %s: %w", name, err)
 	}
-	return create(ctx, c, klusterletRights(name)...)
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: clusterLease},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(clusterLease), RenewTime: new(metav1.NowMicro())},
+	}
+	objects := append([]client.Object{clusterNamespace(name), lease}, klusterletRights(name)...)
+	return create(ctx, c, append(objects, acceptedCluster(name, labels))...)
 }
 
-// JoinSimulated is Join for a cluster that RunSimulated speaks for, in two writes. Such a cluster needs
-// only the right to request certificates, which RunHub grants to all.
+// JoinSimulated is Join for a cluster that RunSimulated speaks for, in three writes. Such a cluster is
+// available from the start, has no Lease, and needs only the right to request certificates, which RunHub grants to all.
 func JoinSimulated(ctx context.Context, hub *rest.Config, name string, labels map[string]string) error {
 	// Typed clients need no discovery, and client-go shares their connections.
-	kube, err := kubernetes.NewForConfig(hub)
+	core, err := corev1client.NewForConfig(hub)
 	if err != nil {
 		return fmt.Errorf("join %s: %w", name, err)
 	}
-	clusters, err := clusterclient.NewForConfig(hub)
+	ocm, err := clusterclient.NewForConfig(hub)
 	if err != nil {
 		return fmt.Errorf("join %s: %w", name, err)
 	}
-	_, err = kube.CoreV1().Namespaces().Create(ctx, clusterNamespace(name), metav1.CreateOptions{})
+	_, err = core.Namespaces().Create(ctx, clusterNamespace(name), metav1.CreateOptions{})
 	if client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("create the namespace of %s: %w", name, err)
 	}
+	cluster, err := ocm.ManagedClusters().Create(ctx, acceptedCluster(name, labels), metav1.CreateOptions{})
+	if err == nil {
+		setJoined(&cluster.Status, clusterAvailable)
+		_, err = ocm.ManagedClusters().UpdateStatus(ctx, cluster, metav1.UpdateOptions{})
+	}
+	if client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create ManagedCluster %s: %w", name, err)
+	}
+	return nil
+}
+
+func acceptedCluster(name string, labels map[string]string) *clusterv1.ManagedCluster {
 	cluster := &clusterv1.ManagedCluster{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:       name,
@@ -65,11 +80,7 @@ func JoinSimulated(ctx context.Context, hub *rest.Config, name string, labels ma
 		Spec: clusterv1.ManagedClusterSpec{HubAcceptsClient: true},
 	}
 	maps.Copy(cluster.Labels, labels)
-	_, err = clusters.ClusterV1().ManagedClusters().Create(ctx, cluster, metav1.CreateOptions{})
-	if client.IgnoreAlreadyExists(err) != nil {
-		return fmt.Errorf("create ManagedCluster %s: %w", name, err)
-	}
-	return nil
+	return cluster
 }
 
 func clusterNamespace(name string) *corev1.Namespace {

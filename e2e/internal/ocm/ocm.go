@@ -6,10 +6,14 @@
 package ocm
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	kubescheme "k8s.io/client-go/kubernetes/scheme"
@@ -21,9 +25,12 @@ import (
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
 	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -37,9 +44,9 @@ const (
 
 var scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(kubescheme.AddToScheme, addonv1beta1.Install, workv1.Install,
+	kinds := runtime.NewSchemeBuilder(kubescheme.AddToScheme, addonv1beta1.Install, workv1.Install,
 		clusterv1.Install, clusterv1alpha1.Install, clusterv1beta1.Install, clusterv1beta2.Install)
-	utilruntime.Must(builder.AddToScheme(s))
+	utilruntime.Must(kinds.AddToScheme(s))
 	return s
 }()
 
@@ -50,6 +57,8 @@ type pace struct {
 	leaseGrace   time.Duration // of silence before a cluster is Unknown
 	renewalCheck time.Duration // between looks at a certificate
 	addonCheck   time.Duration // between looks at an addon's Lease
+	csrIssued    time.Duration // that an issued or denied request is kept
+	csrPending   time.Duration // that an unanswered request is kept
 	driftRepair  time.Duration // between applies of a work that has not changed
 }
 
@@ -66,6 +75,8 @@ func paceFor(certLifetime time.Duration) pace {
 		leaseGrace:   5 * lease,
 		renewalCheck: shrink(5*time.Minute, time.Second),
 		addonCheck:   shrink(30*time.Second, 2*time.Second),
+		csrIssued:    shrink(time.Hour, 20*time.Second),
+		csrPending:   shrink(24*time.Hour, time.Minute),
 		driftRepair:  shrink(5*time.Minute, 15*time.Second),
 	}
 }
@@ -93,10 +104,51 @@ func newManager(cfg *rest.Config, log logr.Logger, caching cache.Options) (manag
 	return mgr, nil
 }
 
-// workers retries within seconds however long an outage was, and has no overall limit on the rate.
-func workers(n int) controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: n,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 3*time.Second),
+// control finishes a controller. It retries within seconds however long an outage was, and with no overall limit.
+func control(b *builder.Builder, workers int, r reconcile.Func) error {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 3*time.Second)
+	return b.WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff}).
+		Complete(reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+			result, err := r(ctx, req)
+			if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+				// The cache was behind, which is not worth a line in the log.
+				return reconcile.Result{RequeueAfter: 200 * time.Millisecond}, nil
+			}
+			return result, err
+		}))
+}
+
+func condition(kind string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
+	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: message}
+}
+
+// setCondition writes the status of o, whose conditions these are, only if c changes them.
+func setCondition(ctx context.Context, hub client.Client, o client.Object, conditions *[]metav1.Condition, c metav1.Condition) error {
+	if !meta.SetStatusCondition(conditions, c) {
+		return nil
 	}
+	return hub.Status().Update(ctx, o)
+}
+
+// enqueue leads each event to the one object that key names.
+func enqueue(key func(client.Object) client.ObjectKey) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: key(o)}}
+	})
+}
+
+// enqueueAddons leads each event to the ManagedClusterAddOns that concerns accepts.
+func enqueueAddons(hub client.Reader, concerns func(o client.Object, addon *addonv1beta1.ManagedClusterAddOn) bool) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) (requests []reconcile.Request) {
+		var addons addonv1beta1.ManagedClusterAddOnList
+		if err := hub.List(ctx, &addons, client.UnsafeDisableDeepCopy); err != nil {
+			logr.FromContextOrDiscard(ctx).Error(err, "List addons")
+		}
+		for i := range addons.Items {
+			if addon := &addons.Items[i]; concerns(o, addon) {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(addon)})
+			}
+		}
+		return requests
+	})
 }
