@@ -1,0 +1,154 @@
+package lab
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"towline.io/towline/e2e/internal/ports"
+	"towline.io/towline/e2e/internal/process"
+)
+
+// argoCDServices are the parts of Argo CD that all spokes share.
+type argoCDServices struct {
+	redisPort, repoServerPort, repoServerMetricsPort int
+	// askPassSocket is outside the lab's folder, whose path may be too long for a socket.
+	askPassSocket string
+	ready         chan struct{}
+}
+
+func (s *supervisor) planArgoCD() error {
+	port, err := s.ports.Take(3)
+	if err != nil {
+		return err
+	}
+	s.argoCD = argoCDServices{
+		redisPort: port[0], repoServerPort: port[1], repoServerMetricsPort: port[2],
+		askPassSocket: filepath.Join(os.TempDir(), "towline-"+rand.Text()[:10]+".sock"),
+		ready:         make(chan struct{}),
+	}
+	return os.MkdirAll(s.dir.state("argocd", "tmp"), 0o700)
+}
+
+func (a *argoCDServices) removeSocket() { os.Remove(a.askPassSocket) }
+
+// argoCDCommand runs Argo CD's one binary in a role, with the folders that its image would have.
+func (s *supervisor) argoCDCommand(name, role string, env []string, args ...string) process.Command {
+	data := s.dir.state("argocd")
+	return process.Command{
+		Name: name,
+		Path: s.programs["argocd"],
+		Args: append(args, "--redis="+ports.Address(s.argoCD.redisPort), "--logformat=text"),
+		Env: append(env,
+			"ARGOCD_BINARY_NAME="+role,
+			"ARGOCD_FAKE_IN_CLUSTER=true",
+			"ARGOCD_GPG_ENABLED=false",
+			"ARGOCD_TLS_DATA_PATH="+data,
+			"ARGOCD_SSH_DATA_PATH="+data,
+			"ARGOCD_GPG_DATA_PATH="+data,
+			"ARGOCD_GNUPGHOME="+data,
+			"ARGOCD_PLUGINSOCKFILEPATH="+data,
+			"TMPDIR="+filepath.Join(data, "tmp"),
+			// For helm, kustomize, and argocd as Git's credential helper.
+			"PATH="+filepath.Dir(s.programs["argocd"])+string(os.PathListSeparator)+os.Getenv("PATH"),
+		),
+	}
+}
+
+func (s *supervisor) startArgoCDServices(ctx context.Context) error {
+	if s.Spokes == 0 {
+		return nil
+	}
+	err := s.run(process.Command{Name: "redis", Path: s.programs["redis-server"], Args: []string{
+		"--bind", "127.0.0.1",
+		"--port", strconv.Itoa(s.argoCD.redisPort),
+		"--databases", strconv.Itoa(s.Spokes + 1), // the repo-server has the first
+		"--dir", s.dir.state("argocd"),
+		"--save", "",
+	}})
+	if err != nil {
+		return err
+	}
+	if err := s.await(ctx, "redis", listens(ports.Address(s.argoCD.redisPort))); err != nil {
+		return err
+	}
+	const name = "argocd-repo-server"
+	err = s.run(s.argoCDCommand(name, name, []string{"ARGOCD_ASK_PASS_SOCK=" + s.argoCD.askPassSocket},
+		"--address=127.0.0.1",
+		"--port="+strconv.Itoa(s.argoCD.repoServerPort),
+		"--metrics-address=127.0.0.1",
+		"--metrics-port="+strconv.Itoa(s.argoCD.repoServerMetricsPort),
+		"--disable-tls",
+		"--revision-cache-expiration=1s",
+	))
+	if err != nil {
+		return err
+	}
+	if err := s.await(ctx, name, listens(ports.Address(s.argoCD.repoServerPort))); err != nil {
+		return err
+	}
+	close(s.argoCD.ready)
+	return nil
+}
+
+func (s *supervisor) startArgoCDController(ctx context.Context, spoke *spoke) error {
+	settings := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: argoCDNamespace, Name: name, Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}}
+	}
+	err := spoke.create(ctx,
+		&corev1.ConfigMap{ObjectMeta: settings("argocd-cm")},
+		&corev1.Secret{ObjectMeta: settings("argocd-secret"), StringData: map[string]string{"server.secretkey": rand.Text()}},
+		demoProject(s.repoURL),
+	)
+	if err != nil {
+		return err
+	}
+	const role = "argocd-application-controller"
+	kubeconfig, err := spoke.kubeconfigFor(role, argoCDNamespace, administrators)
+	if err != nil {
+		return err
+	}
+	metricsPort, err := s.ports.Take(1)
+	if err != nil {
+		return err
+	}
+	if err := after(ctx, s.argoCD.ready); err != nil {
+		return err
+	}
+	name := "argocd-controller-" + spoke.name
+	err = s.run(s.argoCDCommand(name, role, []string{"KUBECONFIG=" + kubeconfig, "ARGOCD_SYNC_WAVE_DELAY=0"},
+		"--namespace="+argoCDNamespace,
+		"--repo-server="+ports.Address(s.argoCD.repoServerPort),
+		"--repo-server-plaintext",
+		"--redisdb="+strconv.Itoa(spoke.number),
+		"--metrics-port="+strconv.Itoa(metricsPort[0]),
+		"--persist-resource-health",
+		"--app-resync=5",
+		"--app-resync-jitter=0",
+	))
+	if err != nil {
+		return err
+	}
+	return s.await(ctx, name, answers(http.DefaultClient, "http://"+ports.Address(metricsPort[0])+"/healthz"))
+}
+
+func demoProject(repoURL string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "argoproj.io/v1alpha1",
+		"kind":       "AppProject",
+		"metadata":   map[string]any{"namespace": argoCDNamespace, "name": "demo"},
+		"spec": map[string]any{
+			"sourceNamespaces":         []any{demoNamespace},
+			"sourceRepos":              []any{repoURL},
+			"destinations":             []any{map[string]any{"server": "*", "namespace": "*"}},
+			"clusterResourceWhitelist": []any{map[string]any{"group": "*", "kind": "*"}},
+		},
+	}}
+}

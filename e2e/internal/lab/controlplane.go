@@ -1,0 +1,84 @@
+package lab
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"k8s.io/client-go/rest"
+
+	"towline.io/towline/e2e/internal/ports"
+	"towline.io/towline/e2e/internal/process"
+)
+
+func (s *supervisor) etcdURL() string { return "http://" + ports.Address(s.etcdPorts[0]) }
+
+// startEtcd starts the store that all clusters share, each under its own prefix.
+func (s *supervisor) startEtcd(ctx context.Context) error {
+	peer := "http://" + ports.Address(s.etcdPorts[1])
+	err := s.run(process.Command{Name: "etcd", Path: s.programs["etcd"], Args: []string{
+		"--data-dir=" + s.dir.state("etcd"),
+		"--listen-client-urls=" + s.etcdURL(),
+		"--advertise-client-urls=" + s.etcdURL(),
+		"--listen-peer-urls=" + peer,
+		"--initial-advertise-peer-urls=" + peer,
+		"--initial-cluster=default=" + peer,
+		"--unsafe-no-fsync", // the data never outlives the lab
+		"--quota-backend-bytes=" + strconv.FormatInt(8<<30, 10),
+		"--watch-progress-notify-interval=5s",
+		"--log-level=warn",
+	}})
+	if err != nil {
+		return err
+	}
+	return s.await(ctx, "etcd", answers(http.DefaultClient, s.etcdURL()+"/health"))
+}
+
+func (s *supervisor) startAPIServer(ctx context.Context, c *cluster, flags ...string) error {
+	name := "kube-apiserver-" + c.name
+	err := s.run(process.Command{Name: name, Path: s.programs["kube-apiserver"], Args: append([]string{
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		"--secure-port=" + strconv.Itoa(c.port),
+		"--endpoint-reconciler-type=none",
+		"--etcd-servers=" + s.etcdURL(),
+		"--etcd-prefix=/" + c.name,
+		"--tls-cert-file=" + c.path("serving.crt"),
+		"--tls-private-key-file=" + c.path("serving.key"),
+		"--client-ca-file=" + c.path("ca.crt"),
+		"--authorization-mode=RBAC",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + c.path("tokens.crt"),
+		"--service-account-signing-key-file=" + c.path("tokens.key"),
+		"--service-cluster-ip-range=10.96.0.0/16",
+	}, flags...)})
+	if err != nil {
+		return err
+	}
+	httpClient, err := rest.HTTPClientFor(c.config)
+	if err != nil {
+		return err
+	}
+	return s.await(ctx, name, answers(httpClient, c.config.Host+"/readyz"))
+}
+
+// startControllerManager belongs after the CRDs: the garbage collector looks for new kinds only every 30 s.
+func (s *supervisor) startControllerManager(c *cluster, controllers ...string) error {
+	kubeconfig, err := c.kubeconfigFor("kube-controller-manager", "", administrators)
+	if err != nil {
+		return err
+	}
+	controllers = append(controllers,
+		"garbage-collector-controller", "namespace-controller", "serviceaccount-controller", "clusterrole-aggregation-controller")
+	return s.run(process.Command{Name: "kube-controller-manager-" + c.name, Path: s.programs["kube-controller-manager"], Args: []string{
+		"--kubeconfig=" + kubeconfig,
+		"--leader-elect=false",
+		"--secure-port=0",
+		"--kube-api-qps=500",
+		"--kube-api-burst=1000",
+		"--cluster-signing-cert-file=" + c.path("ca.crt"),
+		"--cluster-signing-key-file=" + c.path("ca.key"),
+		"--controllers=" + strings.Join(controllers, ","),
+	}})
+}

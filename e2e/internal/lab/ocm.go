@@ -1,0 +1,60 @@
+package lab
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+
+	"towline.io/towline/e2e/internal/ocm"
+)
+
+// startOCMHub starts OCM's hub controllers. The hub has its CRDs by now.
+func (s *supervisor) startOCMHub(_ context.Context) error {
+	if s.OCMBin != "" {
+		return errors.New("--ocm-bin is not supported by this build")
+	}
+	config, err := s.hub.configFor("ocm-hub", administrators)
+	if err != nil {
+		return err
+	}
+	return s.standIn("ocm-hub", func(ctx context.Context, log logr.Logger) error {
+		return ocm.RunHub(ctx, ocm.HubOptions{Config: config, CertLifetime: s.CertLifetime, Log: log})
+	})
+}
+
+// joinSpoke registers a spoke with the hub and starts its klusterlet, which reaches the hub through spoke.hubAPI.
+func (s *supervisor) joinSpoke(ctx context.Context, spoke *spoke) error {
+	if err := ocm.Join(ctx, s.hub.config, spoke.name, map[string]string{"name": spoke.name}); err != nil {
+		return err
+	}
+	user, groups := ocm.KlusterletIdentity(spoke.name)
+	hub, err := s.hub.configFor(user, groups...)
+	if err != nil {
+		return err
+	}
+	hub.Host = "https://" + spoke.hubAPI.Address()
+	return s.standIn("klusterlet-"+spoke.name, func(ctx context.Context, log logr.Logger) error {
+		return ocm.RunKlusterlet(ctx, ocm.KlusterletOptions{Name: spoke.name, Hub: hub, Spoke: spoke.config, CertLifetime: s.CertLifetime, Log: log})
+	})
+}
+
+// joinSimulated registers the simulated spokes, and keeps their certificates under dir.
+func (s *supervisor) joinSimulated(ctx context.Context, names []string, dir string) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, name := range names {
+		group.Go(func() error {
+			return ocm.JoinSimulated(ctx, s.hub.config, name, map[string]string{"name": name, "simulated": "true"})
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return s.standIn("klusterlet-"+simulatorName, func(ctx context.Context, log logr.Logger) error {
+		return ocm.RunSimulated(ctx, ocm.SimulatedOptions{
+			Names: names, Hub: s.hub.config, Dir: dir, CertLifetime: s.CertLifetime, Log: log, APICut: s.simulated.isAPICut,
+		})
+	})
+}

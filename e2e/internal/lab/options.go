@@ -1,0 +1,67 @@
+// Package lab runs a whole fleet as processes on loopback.
+//
+// Up starts a supervisor, which owns every other process and runs the stand-ins. Send gives it orders, and Down ends it.
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	hubNamespace    = "towline-system"
+	argoCDNamespace = "argocd"
+	demoNamespace   = "demo"
+	agentNamespace  = "open-cluster-management-agent-addon"
+
+	maxSpokes    = 50
+	maxSimulated = 15000 // one open file each, in the hub and in towline-sim
+	maxReplicas  = 10
+)
+
+// Options describe a lab.
+type Options struct {
+	Dir          string
+	Spokes       int
+	Simulated    int
+	HubReplicas  int
+	CertLifetime time.Duration
+	// OCMBin is a folder of OCM's own programs, to run in place of the stand-ins.
+	OCMBin string
+}
+
+func (o Options) validate() error {
+	within := func(flag string, n, least, most int) error {
+		if n < least || n > most {
+			return fmt.Errorf("%s is %d; give a number from %d to %d", flag, n, least, most)
+		}
+		return nil
+	}
+	err := errors.Join(
+		within("--spokes", o.Spokes, 0, maxSpokes),
+		within("--simulated", o.Simulated, 0, maxSimulated),
+		within("--hub-replicas", o.HubReplicas, 1, maxReplicas),
+	)
+	if o.CertLifetime <= 0 {
+		err = errors.Join(err, fmt.Errorf("--cert-lifetime is %s; give a positive duration, such as 24h", o.CertLifetime))
+	}
+	return err
+}
+
+func (o Options) spokeNames() []string     { return numbered("spoke-%d", o.Spokes) }
+func (o Options) simulatedNames() []string { return numbered("sim-%05d", o.Simulated) }
+func (o Options) replicaNames() []string   { return numbered("hub-%d", o.HubReplicas) }
+
+// patience bounds a start that neither fails nor finishes.
+func (o Options) patience() time.Duration {
+	return 5*time.Minute + time.Duration(o.Spokes)*20*time.Second + time.Duration(o.Simulated)*300*time.Millisecond
+}
+
+func numbered(format string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = fmt.Sprintf(format, i+1)
+	}
+	return names
+}

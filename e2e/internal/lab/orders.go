@@ -1,0 +1,188 @@
+package lab
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"towline.io/towline/e2e/internal/relay"
+)
+
+// socketName is used from inside the state folder, since a socket's path may have only about 100 bytes.
+const socketName = "orders.sock"
+
+// Verb is what an Order asks for.
+type Verb string
+
+// The verbs are named as the commands that send them.
+const (
+	Cut     Verb = "cut"
+	Freeze  Verb = "freeze"
+	Heal    Verb = "heal"
+	Restart Verb = "restart"
+)
+
+// Order is a request to a running lab.
+type Order struct {
+	Verb Verb
+	// Target is a cluster or, for Restart, one of hub, hub/N and agent/CLUSTER.
+	Target string
+	// API extends Cut to the cluster's contact with the hub's API.
+	API bool
+}
+
+type reply struct{ Error string }
+
+// Send returns once the lab in a folder has carried out an order. It changes the working directory.
+func Send(ctx context.Context, path string, order Order) error {
+	dir, err := newFolder(path)
+	if err != nil {
+		return err
+	}
+	running, err := dir.inUse()
+	if err != nil {
+		return err
+	}
+	if !running {
+		return fmt.Errorf("no lab is running in %s; start one with: towline-lab up --dir %[1]s", dir)
+	}
+	if err := os.Chdir(dir.state()); err != nil {
+		return err
+	}
+	conn, err := net.Dial("unix", socketName)
+	if err != nil {
+		return fmt.Errorf("the lab in %s takes no orders; wait for `up` to return: %w", dir, err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if err := json.NewEncoder(conn).Encode(order); err != nil {
+		return err
+	}
+	var r reply
+	if err := json.NewDecoder(conn).Decode(&r); err != nil {
+		return fmt.Errorf("the lab did not answer; see %s: %w", dir.log(supervisorName), err)
+	}
+	if r.Error != "" {
+		return errors.New(r.Error)
+	}
+	return nil
+}
+
+func (s *supervisor) takeOrders() error {
+	if err := os.Chdir(s.dir.state()); err != nil {
+		return err
+	}
+	listener, err := net.Listen("unix", socketName)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				s.failed("the socket for orders", err)
+				return
+			}
+			go s.answer(conn)
+		}
+	}()
+	return nil
+}
+
+func (s *supervisor) answer(conn net.Conn) {
+	defer conn.Close()
+	var order Order
+	err := json.NewDecoder(conn).Decode(&order)
+	if err == nil {
+		err = s.obey(order)
+	}
+	slog.Info("order", "verb", order.Verb, "target", order.Target, "api", order.API, "error", err)
+	var r reply
+	if err != nil {
+		r.Error = err.Error()
+	}
+	_ = json.NewEncoder(conn).Encode(r) // the sender may have been interrupted
+}
+
+func (s *supervisor) obey(order Order) error {
+	if order.Verb == Restart {
+		return s.restart(order.Target)
+	}
+	state, known := map[Verb]relay.State{Cut: relay.Cut, Freeze: relay.Frozen, Heal: relay.Open}[order.Verb]
+	if !known {
+		return fmt.Errorf("this lab cannot %q; start it again with the same towline-lab", order.Verb)
+	}
+	if spoke := s.spoke(order.Target); spoke != nil {
+		spoke.link.Set(state)
+		if order.API || order.Verb == Heal {
+			spoke.hubAPI.Set(state)
+		}
+		return nil
+	}
+	if !slices.Contains(s.simulatedNames(), order.Target) {
+		return s.noSuchCluster(order.Target)
+	}
+	if order.Verb == Heal {
+		s.simulated.apiCut.Delete(order.Target)
+	} else if order.API {
+		s.simulated.apiCut.Store(order.Target, true)
+	}
+	return s.setSimulatedFault(order.Target, order.Verb)
+}
+
+func (s *supervisor) restart(target string) error {
+	names, err := s.processesOf(target)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(s.life, 2*time.Minute)
+	defer cancel()
+	return s.processes.Replace(ctx, names...)
+}
+
+// processesOf names the processes that a target of Restart stands for.
+func (o Options) processesOf(target string) ([]string, error) {
+	kind, name, _ := strings.Cut(target, "/")
+	switch {
+	case target == "hub":
+		return o.replicaNames(), nil
+	case kind == "hub" && slices.Contains(o.replicaNames(), "hub-"+name):
+		return []string{"hub-" + name}, nil
+	case kind == "hub":
+		return nil, fmt.Errorf("there is no %s; this lab has %s", target, span(numbered("hub/%d", o.HubReplicas)))
+	case kind != "agent" || name == "":
+		return nil, fmt.Errorf("cannot restart %q; name hub, hub/N or agent/CLUSTER", target)
+	case slices.Contains(o.spokeNames(), name):
+		return []string{agentName(name)}, nil
+	case slices.Contains(o.simulatedNames(), name):
+		return nil, fmt.Errorf("%s is simulated and has no process of its own; cut and heal it to make it reconnect", name)
+	}
+	return nil, o.noSuchCluster(name)
+}
+
+func (o Options) noSuchCluster(name string) error {
+	var spans []string
+	for _, names := range [][]string{o.spokeNames(), o.simulatedNames()} {
+		if len(names) > 0 {
+			spans = append(spans, span(names))
+		}
+	}
+	if len(spans) == 0 {
+		spans = []string{"none"}
+	}
+	return fmt.Errorf("there is no cluster %q; this lab has %s", name, strings.Join(spans, " and "))
+}
+
+func span(names []string) string {
+	if len(names) == 1 {
+		return names[0]
+	}
+	return names[0] + " to " + names[len(names)-1]
+}

@@ -1,0 +1,45 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"towline.io/towline/internal/toolcache"
+)
+
+// findPrograms returns the path of each program that a lab needs, by name.
+func findPrograms(o Options) (map[string]string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	tools := []string{"etcd", "kube-apiserver", "kube-controller-manager"}
+	siblings := []string{"towline-hub"}
+	if o.Spokes > 0 {
+		tools = append(tools, "redis-server", "argocd")
+		siblings = append(siblings, "towline-agent")
+	}
+	if o.Simulated > 0 {
+		siblings = append(siblings, "towline-sim")
+	}
+
+	paths := map[string]string{}
+	if paths["git"], err = exec.LookPath("git"); err != nil {
+		return nil, errors.New("git is not on PATH; install it")
+	}
+	for _, name := range tools {
+		if paths[name], err = toolcache.Bin(name); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range siblings {
+		paths[name] = filepath.Join(filepath.Dir(self), name)
+		if _, err := os.Stat(paths[name]); err != nil {
+			return nil, fmt.Errorf("%s is not beside %s; run `make build`", name, self)
+		}
+	}
+	return paths, nil
+}

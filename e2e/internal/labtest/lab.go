@@ -1,0 +1,203 @@
+// Package labtest is the harness of the end-to-end tests. It runs the programs that `make build` leaves in bin/,
+// and uses a lab only as a person would: through its commands and its files.
+package labtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"towline.io/towline/e2e/internal/lab"
+)
+
+// Lab is a running lab.
+type Lab struct {
+	// Dir is its folder.
+	Dir string
+	// RepoURL is where the spokes fetch what Commit commits.
+	RepoURL string
+	Hub     *Cluster
+	// Spokes are the real ones, spoke-1 first.
+	Spokes []*Cluster
+
+	// tether is the pipe whose closing stops the lab.
+	tether io.Closer
+	guard  *exec.Cmd
+}
+
+// Cluster is an administrator's uncached client. Argo CD's kinds are read as unstructured objects.
+type Cluster struct {
+	client.WithWatch
+	Name       string
+	Kubeconfig string
+	Config     *rest.Config
+}
+
+// Main runs a package's tests against one lab, started with these flags of `up`. Call it from TestMain.
+// If a test fails, the lab's folder is kept.
+func Main(m *testing.M, l *Lab, flags ...string) {
+	code := 1
+	err := l.up(os.Stderr, flags)
+	if err == nil {
+		code = m.Run()
+	}
+	if err = errors.Join(err, l.down(os.Stderr, code != 0)); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// Start gives a test a lab of its own, started with these flags of `up`. If the test fails, the lab's folder is kept.
+func Start(t testing.TB, flags ...string) *Lab {
+	t.Helper()
+	l := &Lab{}
+	t.Cleanup(func() {
+		if err := l.down(t.Output(), t.Failed()); err != nil {
+			t.Error(err)
+		}
+	})
+	if err := l.up(t.Output(), flags); err != nil {
+		t.Fatal(err)
+	}
+	return l
+}
+
+// Bin returns the path of one of Towline's programs: in $TOWLINE_BIN if that is set, and otherwise in bin/.
+func Bin(name string) string {
+	if dir := os.Getenv("TOWLINE_BIN"); dir != "" {
+		return filepath.Join(dir, name)
+	}
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..", "bin", name)
+}
+
+func (l *Lab) up(output io.Writer, flags []string) (err error) {
+	log.SetLogger(logr.Discard())
+	if _, err := os.Stat(Bin("towline-lab")); err != nil {
+		return fmt.Errorf("run `make build` first: %w", err)
+	}
+	if l.Dir, err = os.MkdirTemp("", "towline-lab-"); err != nil {
+		return err
+	}
+	// A test that panics or times out runs no clean-up, so a process that outlives it stops the lab.
+	l.guard = exec.Command("sh", "-c", `trap '' INT; read -r _; exec "$0" down --dir "$1"`, Bin("towline-lab"), l.Dir)
+	if l.tether, err = l.guard.StdinPipe(); err != nil {
+		return err
+	}
+	if err := l.guard.Start(); err != nil {
+		return err
+	}
+
+	up := exec.Command(Bin("towline-lab"), append([]string{"up", "--dir", l.Dir}, flags...)...)
+	up.Stdout, up.Stderr = output, output
+	if err := up.Run(); err != nil {
+		return fmt.Errorf("towline-lab up: %w", err)
+	}
+	return l.connect()
+}
+
+func (l *Lab) connect() error {
+	url, err := os.ReadFile(filepath.Join(l.Dir, "repo.url"))
+	if err != nil {
+		return err
+	}
+	l.RepoURL = strings.TrimSpace(string(url))
+	if l.Hub, err = l.cluster("hub"); err != nil {
+		return err
+	}
+	for n := 1; ; n++ {
+		spoke, err := l.cluster("spoke-" + strconv.Itoa(n))
+		if errors.Is(err, os.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		l.Spokes = append(l.Spokes, spoke)
+	}
+}
+
+func (l *Lab) cluster(name string) (*Cluster, error) {
+	c := &Cluster{Name: name, Kubeconfig: filepath.Join(l.Dir, name+".kubeconfig")}
+	text, err := os.ReadFile(c.Kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	if c.Config, err = clientcmd.RESTConfigFromKubeConfig(text); err != nil {
+		return nil, err
+	}
+	c.Config.QPS = -1
+	c.WithWatch, err = client.NewWithWatch(c.Config, client.Options{Scheme: lab.Scheme()})
+	return c, err
+}
+
+func (l *Lab) down(output io.Writer, keep bool) error {
+	if l.tether == nil {
+		return nil
+	}
+	if err := errors.Join(l.tether.Close(), l.guard.Wait()); err != nil {
+		return fmt.Errorf("towline-lab down --dir %s: %w", l.Dir, err)
+	}
+	if keep {
+		fmt.Fprintln(output, "the lab's logs are kept in", filepath.Join(l.Dir, "logs"))
+		return os.RemoveAll(filepath.Join(l.Dir, "state", "etcd"))
+	}
+	return os.RemoveAll(l.Dir)
+}
+
+// Do runs a command of towline-lab on this lab, such as ("cut", "spoke-1"). It must succeed.
+func (l *Lab) Do(t testing.TB, args ...string) {
+	t.Helper()
+	l.Try(t, args...).Must(t)
+}
+
+// Try is Do for a command that may fail.
+func (l *Lab) Try(t testing.TB, args ...string) Result {
+	t.Helper()
+	return run(t, "", nil, Bin("towline-lab"), append([]string{"--dir", l.Dir}, args...)...)
+}
+
+// Pid returns the current id of a process, such as "hub-1" or "agent-spoke-1".
+func (l *Lab) Pid(t testing.TB, name string) int {
+	t.Helper()
+	pid, err := strconv.Atoi(strings.TrimSpace(l.read(t, "pids", name)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pid
+}
+
+// Log returns all that a process has logged, across its restarts.
+func (l *Lab) Log(t testing.TB, name string) string {
+	t.Helper()
+	return l.read(t, "logs", name+".log")
+}
+
+func (l *Lab) read(t testing.TB, folder, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(l.Dir, folder, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// bounded is not the test's own context, which has ended by the time that its clean-up runs commands.
+func bounded() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), 2*patience)
+}

@@ -1,0 +1,158 @@
+// Package relay forwards TCP connections, and breaks them on request in the ways that networks do.
+package relay
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+// State is the condition of a link.
+type State int
+
+const (
+	// Open forwards.
+	Open State = iota
+	// Cut resets every connection, old or new.
+	Cut
+	// Frozen accepts connections, forwards nothing and closes nothing. What was sent arrives once the link is Open.
+	Frozen
+)
+
+// Relay listens on loopback and takes its targets in turn, skipping those that refuse.
+type Relay struct {
+	listener net.Listener
+	targets  []string
+	turn     atomic.Uint32
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	state   State
+	conns   map[*net.TCPConn]struct{}
+}
+
+// Start returns an Open relay, which runs until ctx ends.
+func Start(ctx context.Context, targets ...string) (*Relay, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	r := &Relay{listener: listener, targets: targets, conns: map[*net.TCPConn]struct{}{}}
+	r.changed = sync.NewCond(&r.mu)
+	context.AfterFunc(ctx, func() {
+		listener.Close()
+		r.Set(Cut)
+	})
+	go r.accept()
+	return r, nil
+}
+
+// Address is where the relay listens.
+func (r *Relay) Address() string { return r.listener.Addr().String() }
+
+// Set changes the link's state.
+func (r *Relay) Set(state State) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state = state
+	if state == Cut {
+		for conn := range r.conns {
+			reset(conn)
+		}
+		clear(r.conns)
+	}
+	r.changed.Broadcast()
+}
+
+func (r *Relay) accept() {
+	for {
+		conn, err := r.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err == nil {
+			go r.serve(conn.(*net.TCPConn))
+		}
+	}
+}
+
+func (r *Relay) serve(client *net.TCPConn) {
+	defer r.release(client)
+	if !r.track(client) || !r.passes(client) {
+		return
+	}
+	server := r.dial()
+	if server == nil {
+		return
+	}
+	defer r.release(server)
+	if !r.track(server) {
+		return
+	}
+	done := make(chan struct{}, 2)
+	go func() { r.forward(server, client); done <- struct{}{} }()
+	go func() { r.forward(client, server); done <- struct{}{} }()
+	<-done
+}
+
+func (r *Relay) dial() *net.TCPConn {
+	turn := int(r.turn.Add(1))
+	for i := range r.targets {
+		if conn, err := net.Dial("tcp", r.targets[(turn+i)%len(r.targets)]); err == nil {
+			return conn.(*net.TCPConn)
+		}
+	}
+	return nil
+}
+
+func (r *Relay) forward(to, from *net.TCPConn) {
+	buffer := make([]byte, 16<<10)
+	for {
+		n, readErr := from.Read(buffer)
+		// A frozen link holds back the end of a connection as it does data.
+		if !r.passes(from) || readErr != nil {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			r.passes(from)
+			return
+		}
+	}
+}
+
+// passes waits out a freeze, and reports whether the connection has escaped every cut.
+func (r *Relay) passes(conn *net.TCPConn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for {
+		if _, alive := r.conns[conn]; !alive || r.state != Frozen {
+			return alive
+		}
+		r.changed.Wait()
+	}
+}
+
+func (r *Relay) track(conn *net.TCPConn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state == Cut {
+		reset(conn)
+		return false
+	}
+	r.conns[conn] = struct{}{}
+	return true
+}
+
+func (r *Relay) release(conn *net.TCPConn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.conns, conn)
+	conn.Close()
+}
+
+func reset(conn *net.TCPConn) {
+	_ = conn.SetLinger(0) // fails only on a connection that is closed already
+	conn.Close()
+}
