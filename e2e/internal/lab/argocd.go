@@ -19,9 +19,7 @@ import (
 // argoCDServices are the parts of Argo CD that all spokes share.
 type argoCDServices struct {
 	redisPort, repoServerPort, repoServerMetricsPort int
-	// askPassSocket is outside the lab's folder, whose path may be too long for a socket.
-	askPassSocket string
-	ready         chan struct{}
+	ready                                            chan struct{}
 }
 
 func (s *supervisor) planArgoCD() error {
@@ -31,13 +29,10 @@ func (s *supervisor) planArgoCD() error {
 	}
 	s.argoCD = argoCDServices{
 		redisPort: port[0], repoServerPort: port[1], repoServerMetricsPort: port[2],
-		askPassSocket: filepath.Join(os.TempDir(), "towline-"+rand.Text()[:10]+".sock"),
-		ready:         make(chan struct{}),
+		ready: make(chan struct{}),
 	}
 	return os.MkdirAll(s.dir.state("argocd", "tmp"), 0o700)
 }
-
-func (a *argoCDServices) removeSocket() { os.Remove(a.askPassSocket) }
 
 // argoCDCommand runs Argo CD's one binary in a role, with the folders that its image would have.
 func (s *supervisor) argoCDCommand(name, role string, env []string, args ...string) process.Command {
@@ -80,7 +75,7 @@ func (s *supervisor) startArgoCDServices(ctx context.Context) error {
 		return err
 	}
 	const name = "argocd-repo-server"
-	err = s.run(s.argoCDCommand(name, name, []string{"ARGOCD_ASK_PASS_SOCK=" + s.argoCD.askPassSocket},
+	err = s.run(s.argoCDCommand(name, name, []string{"ARGOCD_ASK_PASS_SOCK=" + s.dir.askPassSocket()},
 		"--address=127.0.0.1",
 		"--port="+strconv.Itoa(s.argoCD.repoServerPort),
 		"--metrics-address=127.0.0.1",

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,12 @@ func (f folder) path(parts ...string) string {
 // state is for files that are no part of the lab's interface.
 func (f folder) state(parts ...string) string { return f.path("state", filepath.Join(parts...)) }
 func (f folder) log(name string) string       { return f.path("logs", name+".log") }
+
+// askPassSocket is the repo-server's. It is outside the folder, whose path may be too long for a socket.
+func (f folder) askPassSocket() string {
+	sum := sha256.Sum256([]byte(f))
+	return filepath.Join(os.TempDir(), fmt.Sprintf("towline-%x.sock", sum[:8]))
+}
 
 // claim locks the folder, clears what an earlier lab left, and records the entries that this one will make.
 func (f folder) claim(spokes []string) (*os.File, error) {

@@ -73,7 +73,6 @@ func Supervise(ctx context.Context, options string) error {
 		Env:   []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir.state()},
 		Files: []*os.File{lock},
 	}
-	defer s.argoCD.removeSocket()
 	defer s.processes.Stop()
 
 	if err := s.start(); err != nil {

@@ -133,7 +133,7 @@ func Down(path string) error {
 		return err
 	}
 	if running, err := dir.inUse(); err != nil || !running {
-		return errors.Join(err, forgetPids(dir))
+		return errors.Join(err, tidy(dir))
 	}
 	text, err := os.ReadFile(dir.path("pids", supervisorName))
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
@@ -147,7 +147,7 @@ func Down(path string) error {
 			return fmt.Errorf("some process still holds %s: %w", dir.path(lockName), err)
 		}
 	}
-	return forgetPids(dir)
+	return tidy(dir)
 }
 
 func awaitExit(dir folder, patience time.Duration) error {
@@ -157,10 +157,10 @@ func awaitExit(dir folder, patience time.Duration) error {
 	})
 }
 
-// forgetPids removes a stopped lab's pid files, which could come to name other processes.
-func forgetPids(dir folder) error {
+// tidy removes a stopped lab's socket, and its pid files, which could come to name other processes.
+func tidy(dir folder) error {
 	if record, _ := os.ReadFile(dir.path(lockName)); len(record) == 0 {
 		return nil // no lab has run here, so a folder of that name is someone else's
 	}
-	return os.RemoveAll(dir.path("pids"))
+	return errors.Join(os.RemoveAll(dir.path("pids")), os.RemoveAll(dir.askPassSocket()))
 }
