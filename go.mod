@@ -129,6 +129,7 @@ require (
 	k8s.io/utils v0.0.0-20260626114624-be93311217bd // indirect
 	open-cluster-management.io/addon-framework v1.3.0 // indirect
 	open-cluster-management.io/api v1.3.0 // indirect
+	open-cluster-management.io/sdk-go v1.3.0 // indirect
 	pgregory.net/rapid v1.3.0 // indirect
 	sigs.k8s.io/apiserver-network-proxy/konnectivity-client v0.36.0 // indirect
 	sigs.k8s.io/controller-runtime v0.25.3 // indirect

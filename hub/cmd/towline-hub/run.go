@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+
+	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/klog/v2"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
+	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/addon"
+	"towline.io/towline/hub/internal/application"
+	"towline.io/towline/hub/internal/enrollment"
+	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/hub/internal/pki"
+	"towline.io/towline/hub/internal/replica"
+	"towline.io/towline/hub/internal/stream"
+)
+
+func run(ctx context.Context, o options) error {
+	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	mgr, err := newManager(o)
+	if err != nil {
+		return err
+	}
+	if err := assemble(ctx, mgr, o); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(o options) (manager.Manager, error) {
+	cfg, err := config.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("find the hub's API server: %w", err)
+	}
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme,
+		clusterv1.Install, clusterv1beta1.Install, clusterv1beta2.Install, addonv1beta1.Install, workv1.Install)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	own := cache.ByObject{Namespaces: map[string]cache.Config{o.namespace: {}}}
+	return manager.New(cfg, manager.Options{
+		Scheme: scheme,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Secret{}: own, &corev1.ConfigMap{}: own, &coordinationv1.Lease{}: own,
+				&v1alpha1.FleetRollout{}: own, &v1alpha1.FleetEnrollment{}: own,
+				&addonv1beta1.ManagedClusterAddOn{}: {Field: fields.OneTermEqualSelector("metadata.name", addon.Name)},
+			},
+		},
+		LeaderElection:                true,
+		LeaderElectionID:              "towline-hub-leader",
+		LeaderElectionNamespace:       o.namespace,
+		LeaderElectionReleaseOnCancel: true,
+		HealthProbeBindAddress:        o.healthAddress,
+		Metrics:                       metricsserver.Options{BindAddress: "0"},
+	})
+}
+
+// assemble adds the hub's parts to the manager, in the order that data flows through them.
+func assemble(ctx context.Context, mgr manager.Manager, o options) error {
+	self, err := replica.NewName()
+	if err != nil {
+		return err
+	}
+	roster, err := replica.NewRoster(ctx, mgr, o.namespace, self)
+	if err != nil {
+		return err
+	}
+	view, err := fleet.NewView(ctx, mgr.GetCache(), roster.Alive)
+	if err != nil {
+		return err
+	}
+	ledgers, err := ledger.NewStore(ctx, mgr, o.namespace)
+	if err != nil {
+		return err
+	}
+	address := func() string { return o.advertiseAddress }
+	authority, err := pki.Setup(mgr, pki.Options{Namespace: o.namespace, Address: address})
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", o.listenAddress)
+	if err != nil {
+		return fmt.Errorf("listen for agents: %w", err)
+	}
+	server, err := stream.Setup(ctx, mgr, stream.Options{
+		Listener: listener, TLS: authority.ServerTLS(), ClusterOf: pki.ClusterOf, Replica: self, Fleet: view, Ledgers: ledgers,
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		enrollment.Setup(mgr, enrollment.Options{Namespace: o.namespace, Fleet: view}),
+		addon.Setup(mgr, addon.Options{Namespace: o.namespace, Address: address, Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority}),
+		application.Setup(mgr, application.Options{Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe}),
+		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster}),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("certificates", authority.Ready),
+		mgr.AddReadyzCheck("streams", server.Ready),
+	)
+}

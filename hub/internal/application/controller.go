@@ -1,0 +1,143 @@
+// Package application is the leader's controller for FleetApplications: it observes, asks the planner, and records.
+package application
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/condition"
+	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/hub/internal/membership"
+	"towline.io/towline/hub/internal/rollout"
+)
+
+type reconciler struct {
+	Options
+	client     client.Client
+	live       client.Reader
+	membership *membership.Reader
+	clock      clock.PassiveClock
+}
+
+// Reconcile makes one pass over one app.
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if err := r.Ledgers.WaitForSync(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
+	var app v1alpha1.FleetApplication
+	if err := r.client.Get(ctx, req.NamespacedName, &app); apierrors.IsNotFound(err) {
+		// A ledger that is left stays in force: its app may be about to be restored.
+		r.membership.Forget(req.NamespacedName)
+		return reconcile.Result{}, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	result, err := r.pass(ctx, &app)
+	switch {
+	case errors.Is(err, ledger.ErrUnreadable):
+		err = r.report(ctx, &app, rollout.Stalled(&app, condition.Cause{Reason: "LedgerUnreadable", Message: err.Error()}))
+	case errors.Is(err, ledger.ErrTooLarge):
+		err = r.report(ctx, &app, rollout.Stalled(&app, condition.Cause{Reason: "LedgerTooLarge", Message: err.Error()}))
+	}
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return reconcile.Result{RequeueAfter: r.pace(req.NamespacedName)}, nil // the cache is behind
+	}
+	return result, err
+}
+
+func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (reconcile.Result, error) {
+	if proceed, err := r.admit(ctx, app); !proceed || err != nil {
+		return reconcile.Result{}, err
+	}
+	stored, err := r.Ledgers.Get(client.ObjectKeyFromObject(app))
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	in, fault, err := r.observe(ctx, app, stored.Ledger)
+	if err != nil {
+		return reconcile.Result{}, fmt.Errorf("observe the fleet: %w", err) // never plan from a partial read
+	}
+	plan := rollout.Next(in, r.clock.Now())
+	if app.DeletionTimestamp != nil && len(plan.Ledger.Members) == 0 {
+		return reconcile.Result{}, r.release(ctx, app, stored)
+	}
+	if plan.Changed {
+		if err := r.Ledgers.Save(ctx, stored, plan.Ledger); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+	if leave := in.Removal.Leave; len(leave) > 0 {
+		log.FromContext(ctx).Info("Ordered a removal", "clusters", len(leave), "first", leave[0], "sequence", plan.Ledger.Sequence)
+	}
+	return reconcile.Result{RequeueAfter: in.Removal.RecheckIn}, r.report(ctx, app, rollout.Status(in, plan, fault))
+}
+
+func (r *reconciler) observe(ctx context.Context, app *v1alpha1.FleetApplication, l *ledger.Ledger) (rollout.Input, condition.Cause, error) {
+	query := membership.Query{
+		Owner:     app,
+		Subject:   fmt.Sprintf("%q", app.Name),
+		Placement: app.Spec.PlacementRef.Name,
+		Limits:    app.Spec.Removal.RemovalLimits,
+		Approved:  app.Annotations[v1alpha1.AnnotationApproveRemoval],
+	}
+	if l != nil {
+		query.Members, query.Record = l.Staying(), l.Removals
+	}
+	settled, err := r.membership.Settle(ctx, query, r.clock.Now())
+	if err != nil {
+		return rollout.Input{}, condition.Cause{}, err
+	}
+	in := rollout.Input{App: app, Ledger: l, Selected: settled.Selected, Removal: settled.Removal}
+	if l != nil {
+		in.Others = r.others(l, settled)
+	}
+	return in, settled.Fault, nil
+}
+
+// others goes by the list that Settle made, not by a second look, so that no member is in both or in neither.
+func (r *reconciler) others(l *ledger.Ledger, settled membership.Result) []rollout.Other {
+	selected := make(map[string]struct{}, len(settled.Selected))
+	for _, c := range settled.Selected {
+		selected[c.Name] = struct{}{}
+	}
+	var others []rollout.Other
+	for name := range l.Members {
+		if _, ok := selected[name]; !ok {
+			c := r.Fleet.Cluster(name)
+			others = append(others, rollout.Other{Cluster: c, Bound: settled.Bound(c)})
+		}
+	}
+	return others
+}
+
+func (r *reconciler) report(ctx context.Context, app *v1alpha1.FleetApplication, status v1alpha1.FleetApplicationStatus) error {
+	if equality.Semantic.DeepEqual(app.Status, status) {
+		return nil
+	}
+	app.Status = status
+	if err := r.client.Status().Update(ctx, app); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("write status: %w", err)
+	}
+	return nil
+}
+
+// Options are what the controller shares with the rest of the hub.
+type Options struct {
+	// Namespace is Towline's own.
+	Namespace string
+	Fleet     *fleet.View
+	Ledgers   *ledger.Store
+	// ReplicasChanged registers a function to call when a replica's Lease lapses or revives.
+	ReplicasChanged func(func())
+}

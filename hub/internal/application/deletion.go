@@ -1,0 +1,84 @@
+package application
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/ledger"
+)
+
+// finalizer keeps a deleted app until its clusters have confirmed the removal.
+const finalizer = "towline.io/removal"
+
+// admit reports whether the app should be planned. It sets the finalizer first, and lets go of an app that is
+// being deleted by something other than a decision about that app.
+func (r *reconciler) admit(ctx context.Context, app *v1alpha1.FleetApplication) (bool, error) {
+	if app.DeletionTimestamp == nil {
+		return true, r.setFinalizer(ctx, app, controllerutil.AddFinalizer)
+	}
+	if !controllerutil.ContainsFinalizer(app, finalizer) {
+		return false, nil
+	}
+	cause, err := r.sweptAway(ctx, app)
+	if cause == "" || err != nil {
+		return err == nil, err
+	}
+	log.FromContext(ctx).Info("Leaving the app's workloads running", "because", cause+" is being deleted")
+	stored, _ := r.Ledgers.Get(client.ObjectKeyFromObject(app)) // an unreadable ledger is left for an administrator
+	return false, r.release(ctx, app, stored)
+}
+
+// sweptAway names the namespace or CRD whose deletion takes the app with it, if there is one.
+func (r *reconciler) sweptAway(ctx context.Context, app *v1alpha1.FleetApplication) (string, error) {
+	namespace := corev1.SchemeGroupVersion.WithKind("Namespace")
+	for _, container := range []struct {
+		kind schema.GroupVersionKind
+		name string
+	}{
+		{namespace, app.Namespace},
+		{namespace, r.Namespace},
+		{apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), "fleetapplications." + v1alpha1.GroupVersion.Group},
+	} {
+		var object metav1.PartialObjectMetadata
+		object.SetGroupVersionKind(container.kind)
+		// Uncached, since the app's deletion can reach the cache before that of what holds it.
+		if err := r.live.Get(ctx, client.ObjectKey{Name: container.name}, &object); err != nil {
+			return "", fmt.Errorf("read %s %s: %w", container.kind.Kind, container.name, err)
+		}
+		if object.DeletionTimestamp != nil {
+			return container.kind.Kind + " " + container.name, nil
+		}
+	}
+	return "", nil
+}
+
+// release deletes the ledger, and then lets the app go.
+func (r *reconciler) release(ctx context.Context, app *v1alpha1.FleetApplication, stored ledger.Stored) error {
+	if stored.Ledger != nil {
+		if err := r.Ledgers.Delete(ctx, stored); err != nil {
+			return err
+		}
+	}
+	return client.IgnoreNotFound(r.setFinalizer(ctx, app, controllerutil.RemoveFinalizer))
+}
+
+// setFinalizer patches, since an update would rewrite the spec in Go's spelling and so raise the generation.
+func (r *reconciler) setFinalizer(ctx context.Context, app *v1alpha1.FleetApplication, edit func(client.Object, string) bool) error {
+	before := app.DeepCopy()
+	if !edit(app, finalizer) {
+		return nil
+	}
+	if err := r.client.Patch(ctx, app, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("write finalizers: %w", err)
+	}
+	return nil
+}

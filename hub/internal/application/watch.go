@@ -1,0 +1,170 @@
+package application
+
+import (
+	"context"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/hub/internal/membership"
+)
+
+const (
+	workers = 8
+	// maxRetryDelay is short because a status that is not being written is going out of date.
+	maxRetryDelay = 5 * time.Second
+)
+
+// Setup adds the controller to a manager.
+func Setup(mgr manager.Manager, o Options) error {
+	r := &reconciler{
+		Options:    o,
+		client:     mgr.GetClient(),
+		live:       mgr.GetAPIReader(),
+		membership: membership.NewReader(mgr.GetClient(), mgr.GetAPIReader(), o.Fleet),
+		clock:      clock.RealClock{},
+	}
+	b := builder.ControllerManagedBy(mgr).
+		Named("fleetapplication").
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, maxRetryDelay),
+		}).
+		Watches(&v1alpha1.FleetApplication{}, r.onApp()).
+		Watches(&v1alpha1.FleetCluster{}, r.onCluster()).
+		WatchesRawSource(r.onLedgersAndReplicas())
+	return membership.Watch(b, r.wakeApps).Complete(r)
+}
+
+// onApp acts on a user's change at once. Anything else is the hub's own status write, and is looked at again only in
+// case the pass before it read an older status from the cache.
+func (r *reconciler) onApp() handler.EventHandler {
+	atOnce := &handler.EnqueueRequestForObject{}
+	return handler.Funcs{
+		CreateFunc: atOnce.Create,
+		DeleteFunc: atOnce.Delete,
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q membership.Queue) {
+			a, b := e.ObjectOld, e.ObjectNew
+			if a.GetGeneration() != b.GetGeneration() || !maps.Equal(a.GetAnnotations(), b.GetAnnotations()) {
+				atOnce.Update(ctx, e, q)
+			} else {
+				r.wake(q, client.ObjectKeyFromObject(b))
+			}
+		},
+	}
+}
+
+func (r *reconciler) onCluster() handler.EventHandler {
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q membership.Queue) {
+			if !e.IsInInitialList {
+				r.wakeApps(ctx, q, "", "")
+			}
+		},
+		DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q membership.Queue) { r.wakeApps(ctx, q, "", "") },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q membership.Queue) {
+			before, after := e.ObjectOld.(*v1alpha1.FleetCluster), e.ObjectNew.(*v1alpha1.FleetCluster)
+			if standingChanged(before, after) {
+				r.wakeApps(ctx, q, "", "") // it may be selected by an app that has given it nothing
+				return
+			}
+			for _, app := range changedReports(before.Status.Apps, after.Status.Apps) {
+				if stored, _ := r.Ledgers.Get(app); stored.Ledger != nil && stored.Members[after.Name] != nil {
+					r.wake(q, app)
+				}
+			}
+		},
+	}
+}
+
+// standingChanged reports a change that concerns every app on the cluster.
+func standingChanged(a, b *v1alpha1.FleetCluster) bool {
+	was, is := meta.FindStatusCondition(a.Status.Conditions, v1alpha1.ConditionFresh), meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionFresh)
+	return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels) || !maps.Equal(a.Annotations, b.Annotations) ||
+		a.Status.Link.Replica != b.Status.Link.Replica ||
+		(was == nil) != (is == nil) || was != nil && (was.Status != is.Status || was.Message != is.Message)
+}
+
+// changedReports walks two lists that are sorted by name.
+func changedReports(a, b []v1alpha1.AppStatus) []types.NamespacedName {
+	var changed []types.NamespacedName
+	for len(a) > 0 || len(b) > 0 {
+		switch {
+		case len(b) == 0 || len(a) > 0 && a[0].Name < b[0].Name:
+			changed, a = append(changed, ledger.ParseApp(a[0].Name)), a[1:]
+		case len(a) == 0 || b[0].Name < a[0].Name:
+			changed, b = append(changed, ledger.ParseApp(b[0].Name)), b[1:]
+		default:
+			if a[0] != b[0] {
+				changed = append(changed, ledger.ParseApp(a[0].Name))
+			}
+			a, b = a[1:], b[1:]
+		}
+	}
+	return changed
+}
+
+// onLedgersAndReplicas subscribes now, but has a queue to fill only once this process leads.
+func (r *reconciler) onLedgersAndReplicas() source.Source {
+	type leading struct {
+		ctx   context.Context
+		queue membership.Queue
+	}
+	var current atomic.Pointer[leading]
+	r.Ledgers.Subscribe(func(app types.NamespacedName, _, _ *ledger.Ledger) {
+		if l := current.Load(); l != nil {
+			r.wake(l.queue, app)
+		}
+	})
+	r.ReplicasChanged(func() {
+		if l := current.Load(); l != nil {
+			r.wakeApps(l.ctx, l.queue, "", "")
+		}
+	})
+	return source.Func(func(ctx context.Context, q membership.Queue) error {
+		current.Store(&leading{ctx, q})
+		return nil
+	})
+}
+
+func (r *reconciler) wakeApps(ctx context.Context, q membership.Queue, namespace, placement string) {
+	var apps v1alpha1.FleetApplicationList
+	if err := r.client.List(ctx, &apps, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the FleetApplications to wake")
+		return
+	}
+	for i := range apps.Items {
+		if app := &apps.Items[i]; placement == "" || app.Spec.PlacementRef.Name == placement {
+			r.wake(q, client.ObjectKeyFromObject(app))
+		}
+	}
+}
+
+// wake gathers changes for a while, so that many reports share one pass.
+func (r *reconciler) wake(q membership.Queue, app types.NamespacedName) {
+	q.AddAfter(reconcile.Request{NamespacedName: app}, r.pace(app))
+}
+
+func (r *reconciler) pace(app types.NamespacedName) time.Duration {
+	if stored, _ := r.Ledgers.Get(app); stored.Ledger != nil {
+		return fleet.Pace(len(stored.Members))
+	}
+	return fleet.Pace(0)
+}

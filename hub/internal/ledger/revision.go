@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"bytes"
+	"encoding/json"
+	"sync"
+
+	"k8s.io/utils/lru"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/render"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+// rendersKept covers the regions and sizes that a fleet's clusters differ by.
+const rendersKept = 64
+
+// Revision is one version of an app's template. It is never changed.
+type Revision struct {
+	Number int64 `json:"number"`
+	Content
+
+	compile  sync.Once
+	template *render.Template
+	err      error
+	renders  *lru.Cache
+}
+
+// Content is the part of a FleetApplication that decides what clusters run.
+type Content struct {
+	// Name is the FleetApplication's.
+	Name      string                       `json:"name"`
+	Template  v1alpha1.ApplicationTemplate `json:"template"`
+	Overrides []v1alpha1.Override          `json:"overrides,omitempty"`
+}
+
+// ContentOf returns the content of an app's current spec.
+func ContentOf(app *v1alpha1.FleetApplication) Content {
+	return Content{Name: app.Name, Template: app.Spec.Template, Overrides: app.Spec.Overrides}
+}
+
+// Equal compares by encoding, which is the form that survives storage.
+func (c Content) Equal(other Content) bool {
+	return bytes.Equal(mustJSON(c), mustJSON(other))
+}
+
+// Compiled returns the revision's template, or why it is invalid.
+func (r *Revision) Compiled() (*render.Template, error) {
+	r.compile.Do(func() {
+		r.template, r.err = render.Compile(r.Name, r.Template, r.Overrides)
+		r.renders = lru.New(rendersKept)
+	})
+	return r.template, r.err
+}
+
+type rendered struct {
+	apply *towlinev1.Apply
+	err   error
+}
+
+// Render returns the Application for a cluster. The result is shared: do not change it.
+func (r *Revision) Render(cluster string, in render.Inputs) (*towlinev1.Apply, error) {
+	template, err := r.Compiled()
+	if err != nil {
+		return nil, err
+	}
+	if template.UsesName() {
+		return template.Render(cluster, in)
+	}
+	key := string(mustJSON(in))
+	if hit, ok := r.renders.Get(key); ok {
+		return hit.(rendered).apply, hit.(rendered).err
+	}
+	apply, err := template.Render(cluster, in)
+	r.renders.Add(key, rendered{apply, err})
+	return apply, err
+}
+
+// mustJSON encodes a value of this package, all of which came from JSON.
+func mustJSON(v any) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

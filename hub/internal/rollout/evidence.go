@@ -1,0 +1,61 @@
+package rollout
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/ledger"
+)
+
+// answer returns the cluster's report if it is about the standing order, else nil. It may be stale.
+func answer(l *ledger.Ledger, c fleet.Cluster) *v1alpha1.AppStatus {
+	a, r := l.Members[c.Name], c.App(l.App.String())
+	if a == nil || r == nil || r.Epoch != l.Epoch || r.Sequence != a.Sequence {
+		return nil
+	}
+	return r
+}
+
+// overtaken reports whether the cluster holds a later order of this epoch than the ledger knows, as after the
+// hub's etcd is rolled back. Giving it new orders would in time count past that one, and pass for newer.
+func overtaken(l *ledger.Ledger, c fleet.Cluster) bool {
+	a, r := l.Members[c.Name], c.App(l.App.String())
+	return a != nil && r != nil && r.Epoch == l.Epoch && r.Sequence > a.Sequence
+}
+
+// judge says how a member stands against its standing order.
+func judge(l *ledger.Ledger, c fleet.Cluster) v1alpha1.Outcome {
+	if !c.Fresh {
+		return staleness(c)
+	}
+	if r := answer(l, c); r != nil {
+		return r.Outcome
+	}
+	// A refusal from before a take-over is about to be overruled.
+	if r := c.App(l.App.String()); r != nil && r.State == v1alpha1.AppAhead && (overtaken(l, c) || r.Epoch != l.Epoch && !l.TakeOver) {
+		return r.Outcome
+	}
+	return v1alpha1.Outcome{State: v1alpha1.AppProgressing, Message: "the agent has not answered the newest order yet"}
+}
+
+func staleness(c fleet.Cluster) v1alpha1.Outcome {
+	o := v1alpha1.Outcome{State: v1alpha1.AppStale, Message: "the agent has not connected to this hub"}
+	if c.Fleet != nil {
+		o.Since = c.Fleet.Status.Link.LastContact
+		switch conditions := c.Fleet.Status.Conditions; {
+		case meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionFresh):
+			o.Message = "the hub replica that held the link has stopped"
+		case meta.IsStatusConditionFalse(conditions, v1alpha1.ConditionFresh):
+			fresh := meta.FindStatusCondition(conditions, v1alpha1.ConditionFresh)
+			o.Message = fresh.Message
+			if o.Since.IsZero() {
+				o.Since = fresh.LastTransitionTime
+			}
+		}
+	}
+	if !c.Attached() {
+		o.Message = "the cluster is detached and keeps its workloads; if it is gone for good, run: towline forget " + c.Name
+	}
+	return o
+}

@@ -1,0 +1,140 @@
+package stream
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/internal/wire"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+var (
+	errSilent     = status.Errorf(codes.DeadlineExceeded, "nothing was heard for %s", wire.StaleAfter)
+	errSuperseded = status.Error(codes.Aborted, "the cluster has opened a newer stream")
+	errExpired    = status.Error(codes.Unauthenticated, "the agent's certificate has expired")
+	errClosed     = status.Error(codes.Unavailable, "the connection was closed")
+)
+
+// Connect serves one agent until either side ends the stream.
+func (s *Server) Connect(stream towlinev1.LinkService_ConnectServer) error {
+	cluster, cert, err := s.identify(stream.Context())
+	if err != nil {
+		return err
+	}
+	session := newSession(s, cluster, stream, cert.NotAfter)
+	expiry := s.clock.AfterFunc(cert.NotAfter.Sub(s.clock.Now()), func() { session.end(errExpired) })
+	defer expiry.Stop()
+
+	// Recv and Send return only when this function does, so they cannot run here.
+	go func() { session.end(session.receive()) }()
+	<-session.ctx.Done()
+
+	session.close()
+	return context.Cause(session.ctx)
+}
+
+// identify takes the cluster's name from the verified certificate, and from nowhere else.
+func (s *Server) identify(ctx context.Context) (string, *x509.Certificate, error) {
+	var info credentials.TLSInfo
+	if p, ok := peer.FromContext(ctx); ok {
+		info, _ = p.AuthInfo.(credentials.TLSInfo)
+	}
+	if len(info.State.VerifiedChains) == 0 {
+		return "", nil, status.Error(codes.Unauthenticated, "a verified client certificate is required")
+	}
+	cert := info.State.VerifiedChains[0][0]
+	if s.clock.Now().After(cert.NotAfter) { // a connection can outlive its handshake
+		return "", nil, errExpired
+	}
+	cluster, err := s.ClusterOf(cert)
+	if err != nil {
+		return "", nil, status.Error(codes.Unauthenticated, err.Error())
+	}
+	return cluster, cert, authorize(s.Fleet.Cluster(cluster))
+}
+
+func authorize(c fleet.Cluster) error {
+	if c.Enrollment() == "" {
+		return status.Errorf(codes.PermissionDenied, "cluster %s is not enrolled on this hub", c.Name)
+	}
+	return nil
+}
+
+// register makes a session its cluster's, in place of any other.
+func (s *Server) register(session *session) {
+	s.mu.Lock()
+	older := s.sessions[session.cluster]
+	s.sessions[session.cluster] = session
+	s.mu.Unlock()
+	if older != nil {
+		older.end(errSuperseded)
+	}
+}
+
+// unregister drops a session, unless a newer one has replaced it.
+func (s *Server) unregister(session *session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sessions[session.cluster] == session {
+		delete(s.sessions, session.cluster)
+	}
+}
+
+// receive reads the stream until it fails.
+func (s *session) receive() error {
+	for greeted := false; ; greeted = true {
+		message, err := s.stream.Recv()
+		if errors.Is(err, io.EOF) || status.Code(err) == codes.Canceled {
+			return errClosed
+		} else if err != nil {
+			return err
+		}
+		s.heard()
+		switch {
+		case !greeted:
+			err = s.greet(message.GetHello())
+		case message.GetHeartbeat() != nil:
+			s.answerHeartbeat()
+		case message.GetStatus() != nil:
+			err = s.absorb(message.GetStatus())
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) greet(hello *towlinev1.Hello) error {
+	if hello == nil {
+		return status.Error(codes.InvalidArgument, "a stream must open with Hello")
+	}
+	protocol := min(hello.MaxProtocol, wire.MaxProtocol)
+	if protocol < max(hello.MinProtocol, wire.MinProtocol) {
+		return status.Errorf(codes.FailedPrecondition, "the agent speaks protocol %d to %d and the hub %d to %d; upgrade the older one",
+			hello.MinProtocol, hello.MaxProtocol, wire.MinProtocol, wire.MaxProtocol)
+	}
+	if err := s.absorb(hello.Status); err != nil {
+		return err
+	}
+	s.welcome(hello.AgentVersion, protocol)
+
+	// Registered first, so that a change from here on is not missed.
+	s.server.register(s)
+	if err := authorize(s.server.Fleet.Cluster(s.cluster)); err != nil {
+		return err
+	}
+	for _, l := range s.server.Ledgers.Naming(s.cluster) {
+		s.reconsider(l.App.String())
+	}
+	s.server.unwritten.Add(s.cluster)
+	s.server.log.V(1).Info("Connected", "cluster", s.cluster)
+	return nil
+}

@@ -1,0 +1,123 @@
+package stream
+
+import (
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/internal/version"
+	"towline.io/towline/internal/wire"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+// outbox remembers only which apps to look at. An order is rendered from the ledger as it is when its turn comes,
+// so an agent that reads slowly, or never, costs no memory and gets nothing out of date.
+type outbox struct {
+	greeting  *towlinev1.Welcome
+	heartbeat bool
+	pending   sets.Set[string]
+	// sending is true while a goroutine drains the outbox. An idle session has none.
+	sending bool
+}
+
+func (s *session) welcome(agentVersion string, protocol int32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.agent.Version, s.agent.Protocol = wire.Clip(agentVersion, maxVersionBytes), protocol
+	s.greeting = &towlinev1.Welcome{Protocol: protocol, HubVersion: version.String()}
+	s.startSending()
+}
+
+func (s *session) answerHeartbeat() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.heartbeat = true
+	s.startSending()
+}
+
+// reconsider has an app's order looked at again.
+func (s *session) reconsider(app string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue(app)
+}
+
+func (s *session) queue(app string) {
+	s.pending.Insert(app)
+	s.startSending()
+}
+
+func (s *session) startSending() {
+	if !s.sending && s.agent.Protocol != 0 && s.ctx.Err() == nil {
+		s.sending = true
+		go s.send()
+	}
+}
+
+func (s *session) send() {
+	for message := s.next(); message != nil && s.ctx.Err() == nil; message = s.next() {
+		if err := s.stream.Send(message); err != nil {
+			s.end(errClosed)
+		}
+	}
+}
+
+// next returns the next message, or nil once the outbox is empty and marked idle.
+func (s *session) next() *towlinev1.HubMessage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if greeting := s.greeting; greeting != nil {
+		s.greeting = nil
+		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Welcome{Welcome: greeting}}
+	}
+	var batch towlinev1.Orders
+	for size := 0; size < wire.BatchBytes; {
+		app, ok := s.pending.PopAny()
+		if !ok {
+			break
+		}
+		held := s.reports[app]
+		s.mu.Unlock() // rendering must not hold up reports, nor whoever wakes the whole fleet
+		order := s.orderFor(app, held)
+		s.mu.Lock()
+		if order != nil {
+			batch.Orders, size = append(batch.Orders, order), size+proto.Size(order)
+		}
+	}
+	switch {
+	case len(batch.Orders) > 0:
+		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Orders{Orders: &batch}}
+	case s.heartbeat:
+		s.heartbeat = false
+		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Heartbeat{Heartbeat: &towlinev1.Heartbeat{}}}
+	}
+	s.sending = false
+	return nil
+}
+
+// orderFor returns the app's order if it differs from what the agent holds.
+func (s *session) orderFor(app string, held *towlinev1.Report) *towlinev1.Order {
+	l := s.ledger(app)
+	if l == nil {
+		s.server.unwritten.Add(s.cluster) // what the agent holds is now unclaimed
+		return nil
+	}
+	order, err := l.Order(s.cluster)
+	if err != nil {
+		s.server.log.Error(err, "Cannot render an order; the cluster keeps what it has", "cluster", s.cluster)
+		return nil
+	}
+	if proto.Equal(order.Version, held.GetVersion()) && order.GetApply().GetDigest() == held.GetDigest() {
+		s.server.unwritten.Add(s.cluster) // it may have shown as unclaimed, or as ahead
+		return nil
+	}
+	return order
+}
+
+// ledger returns the app's ledger if this cluster is a member of it. That is the only way that anything reaches a cluster.
+func (s *session) ledger(app string) *ledger.Ledger {
+	if stored, _ := s.server.Ledgers.Get(ledger.ParseApp(app)); stored.Ledger != nil && stored.Members[s.cluster] != nil {
+		return stored.Ledger
+	}
+	return nil
+}

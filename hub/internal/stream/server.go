@@ -1,0 +1,174 @@
+// Package stream serves the agents. Every replica runs it: it sends each cluster what the ledgers say, and writes
+// what the cluster reports to its FleetCluster.
+package stream
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/internal/wire"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+// Options are what the server shares with the rest of the hub.
+type Options struct {
+	Listener net.Listener
+	// TLS must require and verify a client certificate, and ClusterOf names the cluster of one.
+	TLS       *tls.Config
+	ClusterOf func(*x509.Certificate) (string, error)
+	// Replica names this process in its claims.
+	Replica string
+	Fleet   *fleet.View
+	Ledgers *ledger.Store
+}
+
+// Server holds this replica's streams.
+type Server struct {
+	towlinev1.UnimplementedLinkServiceServer
+
+	Options
+	client client.Client
+	clock  clock.WithTickerAndDelayedExecution
+	log    logr.Logger
+	// unwritten holds the clusters whose status may need a write.
+	unwritten workqueue.TypedRateLimitingInterface[string]
+	serving   atomic.Bool
+
+	mu sync.RWMutex
+	// sessions has the newest session of each cluster. One that has ended stays until its staleness is written.
+	sessions map[string]*session
+}
+
+// Setup adds a server to a manager.
+func Setup(ctx context.Context, mgr manager.Manager, o Options) (*Server, error) {
+	return setup(ctx, mgr, o, clock.RealClock{})
+}
+
+func setup(ctx context.Context, mgr manager.Manager, o Options, clk clock.WithTickerAndDelayedExecution) (*Server, error) {
+	s := &Server{
+		Options:   o,
+		client:    mgr.GetClient(),
+		clock:     clk,
+		log:       mgr.GetLogger().WithName("stream"),
+		unwritten: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, maxRetryDelay)),
+		sessions:  map[string]*session{},
+	}
+	o.Ledgers.Subscribe(s.ledgerChanged)
+	if _, err := fleet.Follow(ctx, mgr.GetCache(), &v1alpha1.FleetCluster{}, s.clusterChanged); err != nil {
+		return nil, err
+	}
+	return s, mgr.Add(s)
+}
+
+// NeedLeaderElection is false: any replica serves any agent.
+func (*Server) NeedLeaderElection() bool { return false }
+
+// Ready is a readiness check.
+func (s *Server) Ready(*http.Request) error {
+	if !s.serving.Load() {
+		return fmt.Errorf("not serving on %s", s.Listener.Addr())
+	}
+	return nil
+}
+
+// Start serves until ctx ends.
+func (s *Server) Start(ctx context.Context) error {
+	defer s.unwritten.ShutDown()
+	if s.Ledgers.WaitForSync(ctx) != nil {
+		return s.Listener.Close()
+	}
+	server := grpc.NewServer(
+		grpc.Creds(credentials.NewTLS(s.TLS)),
+		grpc.ConnectionTimeout(wire.StaleAfter),
+		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
+		grpc.MaxConcurrentStreams(4),
+		grpc.StaticStreamWindowSize(wire.WindowBytes),
+		grpc.StaticConnWindowSize(wire.WindowBytes),
+		// TLS buffers reads already, and 10,000 links make every buffer count.
+		grpc.ReadBufferSize(0),
+		// Closes what a stalled link leaves open once its stream has been ended.
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: wire.StaleAfter}),
+	)
+	towlinev1.RegisterLinkServiceServer(server, s)
+	for range statusWriters {
+		go s.writeStatuses(ctx)
+	}
+	defer context.AfterFunc(ctx, func() {
+		s.serving.Store(false)
+		server.Stop()
+	})()
+	s.serving.Store(true)
+	if err := server.Serve(s.Listener); ctx.Err() == nil {
+		return fmt.Errorf("serve agents: %w", err)
+	}
+	return nil
+}
+
+func (s *Server) session(cluster string) *session {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.sessions[cluster]
+}
+
+// ledgerChanged wakes the sessions whose order changed, and no others.
+func (s *Server) ledgerChanged(app types.NamespacedName, before, after *ledger.Ledger) {
+	if before == nil {
+		before = &ledger.Ledger{}
+	}
+	if after == nil {
+		after = &ledger.Ledger{}
+	}
+	wake := func(cluster string) {
+		if session := s.session(cluster); session != nil {
+			session.reconsider(app.String())
+		}
+	}
+	for cluster, is := range after.Members {
+		if was := before.Members[cluster]; was == nil || was.Sequence != is.Sequence || before.Epoch != after.Epoch {
+			wake(cluster)
+		}
+	}
+	for cluster := range before.Members {
+		if after.Members[cluster] == nil {
+			wake(cluster)
+		}
+	}
+}
+
+// clusterChanged ends a session that is no longer allowed, and has any other write to its FleetCluster looked at.
+func (s *Server) clusterChanged(before, after *v1alpha1.FleetCluster) {
+	object := after
+	if object == nil {
+		object = before
+	}
+	session := s.session(object.Name)
+	if session == nil {
+		return
+	}
+	if err := authorize(s.Fleet.Cluster(object.Name)); err != nil {
+		session.end(err)
+	}
+	if !session.wrote(object.ResourceVersion) {
+		s.unwritten.Add(object.Name)
+	}
+}

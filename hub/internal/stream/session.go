@@ -1,0 +1,126 @@
+package stream
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/wire"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+// The bounds of FleetCluster's schema, which a spoke must not be able to break.
+const (
+	maxAppNameBytes = 320
+	maxEpochBytes   = 16
+	maxVersionBytes = 64
+)
+
+// reconnectAllowance is how long after a stream ends nothing is written, since most are replaced at once.
+const reconnectAllowance = 3 * time.Second
+
+// session is one stream from one cluster.
+type session struct {
+	server  *Server
+	cluster string
+	stream  towlinev1.LinkService_ConnectServer
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	// silence fires when the cluster has not been heard for wire.StaleAfter, whether the stream has ended or not.
+	silence clock.Timer
+
+	mu        sync.Mutex
+	agent     v1alpha1.Agent
+	argocd    *towlinev1.ArgoCD
+	reports   map[string]*towlinev1.Report
+	lastHeard time.Time
+	outbox
+	claim
+}
+
+func newSession(server *Server, cluster string, stream towlinev1.LinkService_ConnectServer, expiry time.Time) *session {
+	s := &session{
+		server:    server,
+		cluster:   cluster,
+		stream:    stream,
+		agent:     v1alpha1.Agent{CertificateExpiry: metav1.NewTime(expiry)},
+		reports:   map[string]*towlinev1.Report{},
+		lastHeard: server.clock.Now(),
+		outbox:    outbox{pending: sets.New[string]()},
+	}
+	// Not the stream's context, whose cause would win over the reason that this side has.
+	s.ctx, s.end = context.WithCancelCause(context.Background())
+	s.silence = server.clock.AfterFunc(wire.StaleAfter, func() {
+		s.end(errSilent)
+		server.unwritten.Add(cluster)
+	})
+	return s
+}
+
+func (s *session) heard() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() == nil {
+		s.lastHeard = s.server.clock.Now()
+		s.silence.Reset(wire.StaleAfter)
+	}
+}
+
+// close is called once the stream has ended.
+func (s *session) close() {
+	if s.server.session(s.cluster) != s {
+		s.silence.Stop()
+		return
+	}
+	s.server.log.V(1).Info("Disconnected", "cluster", s.cluster, "reason", context.Cause(s.ctx))
+	s.server.unwritten.AddAfter(s.cluster, reconnectAllowance)
+}
+
+// absorb keeps the newest report per app.
+func (s *session) absorb(update *towlinev1.Status) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if update.GetArgocd() != nil {
+		s.argocd = &towlinev1.ArgoCD{Reconciling: update.Argocd.Reconciling, Message: wire.Clip(update.Argocd.Message, wire.MaxTextBytes/2)}
+	}
+	for _, app := range update.GetDropped() {
+		if s.reports[app] != nil {
+			delete(s.reports, app)
+			s.queue(app) // the ledger may still want an answer
+		}
+	}
+	for _, r := range update.GetReports() {
+		if len(r.App) > maxAppNameBytes || len(r.Version.GetEpoch()) > maxEpochBytes || len(r.Refused.GetEpoch()) > maxEpochBytes || len(r.Digest) > maxVersionBytes {
+			return status.Errorf(codes.InvalidArgument, "a report's app may have %d bytes, its epoch %d and its digest %d", maxAppNameBytes, maxEpochBytes, maxVersionBytes)
+		}
+		if s.reports[r.App] == nil && len(s.reports) >= wire.MaxApps {
+			return status.Errorf(codes.ResourceExhausted, "a cluster may hold %d apps", wire.MaxApps)
+		}
+		s.reports[r.App] = trimmed(r)
+	}
+	if s.agent.Protocol != 0 {
+		s.server.unwritten.AddAfter(s.cluster, s.nextWrite.Sub(s.server.clock.Now()))
+	}
+	return nil
+}
+
+// trimmed copies what is known of a report, so that a long message or an unknown field cannot hold memory.
+func trimmed(r *towlinev1.Report) *towlinev1.Report {
+	version := func(v *towlinev1.Version) *towlinev1.Version {
+		if v == nil {
+			return nil
+		}
+		return &towlinev1.Version{Epoch: v.Epoch, Sequence: v.Sequence}
+	}
+	return &towlinev1.Report{
+		App: r.App, Version: version(r.Version), Digest: r.Digest, Refused: version(r.Refused),
+		State: r.State, Layer: r.Layer, Message: wire.Clip(r.Message, wire.MaxTextBytes),
+	}
+}
