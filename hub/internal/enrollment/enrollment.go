@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/addon"
@@ -30,6 +31,8 @@ type Options struct {
 	Namespace string
 	// Fleet is the view of the manager's cache.
 	Fleet *fleet.View
+	// ReplicasChanged subscribes to hub replicas appearing and lapsing, which changes who is fresh with no write.
+	ReplicasChanged func(func())
 }
 
 // Setup runs enrolment while mgr leads.
@@ -70,11 +73,28 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 		WithOptions(controller.Options{
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, maxBackoff),
 		})
+	if opts.ReplicasChanged != nil {
+		b = b.WatchesRawSource(r.signal(opts.ReplicasChanged))
+	}
 	return membership.Watch(b, func(_ context.Context, q membership.Queue, namespace, _ string) {
 		if namespace == "" || namespace == r.namespace {
 			r.wake(q)
 		}
 	}).Complete(r)
+}
+
+// signal wakes the controller whenever a subscription fires. It never blocks, as only the leader listens.
+func (r *reconciler) signal(subscribe func(func())) source.Source {
+	fired := make(chan event.GenericEvent, 1)
+	subscribe(func() {
+		select {
+		case fired <- event.GenericEvent{}:
+		default:
+		}
+	})
+	return source.Channel(fired, handler.Funcs{
+		GenericFunc: func(_ context.Context, _ event.GenericEvent, q membership.Queue) { r.wake(q) },
+	})
 }
 
 // wake asks for a pass. All that happens before it starts shares it.
