@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
@@ -118,7 +119,7 @@ func (h *hub) definition() *addonv1beta1.ClusterManagementAddOn {
 // join makes an accepted cluster that has the addon.
 func (h *hub) join() string {
 	name := h.newNamespace("prod-")
-	owner := metav1.NewControllerRef(h.definition(), addonv1beta1.SchemeGroupVersion.WithKind("ClusterManagementAddOn"))
+	owner := metav1.NewControllerRef(h.definition(), schema.GroupVersion(addonv1beta1.GroupVersion).WithKind("ClusterManagementAddOn"))
 	h.create(
 		&clusterv1.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: clusterv1.ManagedClusterSpec{HubAcceptsClient: true}},
 		&addonv1beta1.ManagedClusterAddOn{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: Name, OwnerReferences: []metav1.OwnerReference{*owner}}},
