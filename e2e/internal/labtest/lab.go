@@ -169,7 +169,7 @@ func (l *Lab) Do(t testing.TB, args ...string) {
 // Try is Do for a command that may fail.
 func (l *Lab) Try(t testing.TB, args ...string) Result {
 	t.Helper()
-	return run(t, "", nil, Bin("towline-lab"), append([]string{"--dir", l.Dir}, args...)...)
+	return run(t, "", os.Environ(), Bin("towline-lab"), append([]string{"--dir", l.Dir}, args...)...)
 }
 
 // Pid returns the current id of a process, such as "hub-1" or "agent-spoke-1".

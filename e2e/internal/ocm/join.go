@@ -2,6 +2,7 @@ package ocm
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 
@@ -10,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	clusterclient "open-cluster-management.io/api/client/cluster/clientset/versioned/typed/cluster/v1"
@@ -19,28 +21,25 @@ import (
 )
 
 const (
+	agentID       = "klusterlet"
 	subjectPrefix = "system:open-cluster-management:"
 	everyCluster  = subjectPrefix + "managed-clusters"
 )
 
 // KlusterletIdentity is who a cluster's klusterlet is to the hub.
 func KlusterletIdentity(name string) (user string, groups []string) {
-	return subjectPrefix + name + ":klusterlet", []string{subjectPrefix + name, everyCluster}
+	return subjectPrefix + name + ":" + agentID, []string{subjectPrefix + name, everyCluster}
 }
 
 // Join adds an accepted cluster to the hub, and gives its klusterlet the rights that OCM gives.
 // The cluster is in the set "default" unless labels names another.
 func Join(ctx context.Context, hub *rest.Config, name string, labels map[string]string) error {
-	c, err := client.New(unthrottled(hub), client.Options{Scheme: scheme})
-	if err != nil {
-		return fmt.Errorf("join %s: %w", name, err)
-	}
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: clusterLease},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(clusterLease), RenewTime: new(metav1.NowMicro())},
 	}
 	objects := append([]client.Object{clusterNamespace(name), lease}, klusterletRights(name)...)
-	return create(ctx, c, append(objects, acceptedCluster(name, labels))...)
+	return createOn(ctx, hub, append(objects, acceptedCluster(name, labels))...)
 }
 
 // JoinSimulated is Join for a cluster that RunSimulated speaks for, in three writes. Such a cluster is
@@ -59,13 +58,19 @@ func JoinSimulated(ctx context.Context, hub *rest.Config, name string, labels ma
 	if client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("create the namespace of %s: %w", name, err)
 	}
-	cluster, err := ocm.ManagedClusters().Create(ctx, acceptedCluster(name, labels), metav1.CreateOptions{})
-	if err == nil {
-		setJoined(&cluster.Status, clusterAvailable)
-		_, err = ocm.ManagedClusters().UpdateStatus(ctx, cluster, metav1.UpdateOptions{})
-	}
-	if client.IgnoreAlreadyExists(err) != nil {
+	cluster := acceptedCluster(name, labels)
+	// OCM's own hub gives every cluster a Lease, which must not lapse while the lab runs.
+	cluster.Spec.LeaseDurationSeconds = 30 * 24 * 60 * 60
+	if _, err = ocm.ManagedClusters().Create(ctx, cluster, metav1.CreateOptions{}); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("create ManagedCluster %s: %w", name, err)
+	}
+	setJoined(&cluster.Status, clusterAvailable)
+	patch, err := json.Marshal(map[string]any{"status": cluster.Status})
+	if err != nil {
+		return err
+	}
+	if _, err = ocm.ManagedClusters().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
+		return fmt.Errorf("make ManagedCluster %s available: %w", name, err)
 	}
 	return nil
 }
@@ -106,7 +111,7 @@ func klusterletRights(name string) []client.Object {
 			only(name, allow("cluster.open-cluster-management.io", "managedclusters", "get list watch update")),
 			only(name, allow("cluster.open-cluster-management.io", "managedclusters/status", "patch update"))),
 		&rbacv1.Role{ObjectMeta: local, Rules: []rbacv1.PolicyRule{
-			only(clusterLease, allow("coordination.k8s.io", "leases", "get update")),
+			allow("coordination.k8s.io", "leases", "get list watch update"),
 			allow("addon.open-cluster-management.io", "managedclusteraddons", "get list watch"),
 			allow("addon.open-cluster-management.io", "managedclusteraddons/status", "patch update"),
 			allow("work.open-cluster-management.io", "manifestworks", "get list watch update patch"),

@@ -51,7 +51,7 @@ func runKlusterlet(ctx context.Context, o KlusterletOptions) error {
 		return err
 	}
 	asWorkAgent := unthrottled(o.Spoke)
-	asWorkAgent.Impersonate = rest.ImpersonationConfig{UserName: workAgentUser}
+	asWorkAgent.Impersonate = rest.ImpersonationConfig{UserName: WorkAgentUser}
 	limited, err := client.New(asWorkAgent, client.Options{Scheme: scheme})
 	if err != nil {
 		return err

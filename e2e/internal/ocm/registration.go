@@ -167,7 +167,7 @@ func (a registrationAgent) save(ctx context.Context, c credential, certPEM, keyP
 	if err != nil {
 		return fmt.Errorf("write Secret %s/%s: %w", secret.Namespace, secret.Name, err)
 	}
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		var addon addonv1beta1.ManagedClusterAddOn
 		if err := a.live.Get(ctx, client.ObjectKey{Namespace: c.cluster, Name: c.addon}, &addon); err != nil {
 			return client.IgnoreNotFound(err)

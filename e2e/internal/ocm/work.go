@@ -25,10 +25,12 @@ import (
 
 const (
 	workAgentAccount = "klusterlet-work-sa"
-	workAgentUser    = "system:serviceaccount:" + agentNamespace + ":" + workAgentAccount
+	// WorkAgentUser is who applies manifests on a spoke.
+	WorkAgentUser = "system:serviceaccount:" + agentNamespace + ":" + workAgentAccount
 )
 
 // workAgentRights are OCM's: admin in every namespace, a few cluster-wide kinds, and whatever is aggregated to it.
+// They add only patch on CRDs, which the stand-in needs to apply one.
 func workAgentRights() []client.Object {
 	const role, manage = "open-cluster-management:klusterlet-work:", "get list watch create update patch delete"
 	account := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: agentNamespace, Name: workAgentAccount}
@@ -37,6 +39,11 @@ func workAgentRights() []client.Object {
 			allow(workv1.GroupName, "appliedmanifestworks appliedmanifestworks/status appliedmanifestworks/finalizers", manage),
 			allow("apiextensions.k8s.io", "customresourcedefinitions", manage),
 			allow("", "namespaces", manage),
+			allow("monitoring.coreos.com", "servicemonitors", manage),
+			allow("oauth.openshift.io", "oauthclients", manage),
+			allow("scheduling.k8s.io", "priorityclasses", manage),
+			allow("admissionregistration.k8s.io", "mutatingwebhookconfigurations validatingwebhookconfigurations", "get list watch create update patch"),
+			allow("authorization.k8s.io", "subjectaccessreviews", "create"),
 			allow(rbacv1.GroupName, "clusterrolebindings rolebindings", manage),
 			allow(rbacv1.GroupName, "clusterroles roles", manage+" escalate bind")),
 		bind(role+"execution-admin", "admin", account),
@@ -69,7 +76,7 @@ func (a workAgent) reconcile(ctx context.Context, req reconcile.Request) (reconc
 	}
 	record := &workv1.AppliedManifestWork{
 		ObjectMeta: metav1.ObjectMeta{Name: "hub-" + work.Name},
-		Spec:       workv1.AppliedManifestWorkSpec{HubHash: "hub", AgentID: "klusterlet", ManifestWorkName: work.Name},
+		Spec:       workv1.AppliedManifestWorkSpec{HubHash: "hub", AgentID: agentID, ManifestWorkName: work.Name},
 	}
 	if err := a.spoke.Get(ctx, client.ObjectKeyFromObject(record), record); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err

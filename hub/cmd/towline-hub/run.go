@@ -12,14 +12,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
-	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
-	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -36,6 +30,7 @@ import (
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/pki"
 	"towline.io/towline/hub/internal/replica"
+	"towline.io/towline/hub/internal/scheme"
 	"towline.io/towline/hub/internal/stream"
 )
 
@@ -59,15 +54,9 @@ func newManager(o options) (manager.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the hub's API server: %w", err)
 	}
-	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, v1alpha1.AddToScheme,
-		clusterv1.Install, clusterv1beta1.Install, clusterv1beta2.Install, addonv1beta1.Install, workv1.Install)
-	if err := kinds.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
 	own := cache.ByObject{Namespaces: map[string]cache.Config{o.namespace: {}}}
 	return manager.New(cfg, manager.Options{
-		Scheme: scheme,
+		Scheme: scheme.New(),
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{

@@ -1,0 +1,102 @@
+// Command towline-agent runs on a managed cluster. It dials the hub, keeps the cluster's Argo CD Applications
+// as ordered, and reports how they stand.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"towline.io/towline/agent/internal/kube"
+	"towline.io/towline/agent/internal/link"
+	"towline.io/towline/agent/internal/presence"
+	"towline.io/towline/agent/internal/spoke"
+	"towline.io/towline/internal/version"
+)
+
+type options struct {
+	hub, caFile, certDir, namespace, argoNamespace, healthAddress string
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.hub, "hub", "", "the hub's `host:port`")
+	flag.StringVar(&o.caFile, "hub-ca-file", "", "PEM `file` of the CAs that may sign the hub's certificate")
+	flag.StringVar(&o.certDir, "cert-dir", "", "`directory` with this cluster's tls.crt and tls.key")
+	flag.StringVar(&o.namespace, "namespace", "open-cluster-management-agent-addon", "the agent's own namespace")
+	flag.StringVar(&o.argoNamespace, "argocd-namespace", "openshift-gitops", "the namespace of Argo CD and its Applications")
+	flag.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz")
+	flag.Parse()
+	if err := run(o); err != nil {
+		fmt.Fprintln(os.Stderr, "towline-agent:", err)
+		os.Exit(1)
+	}
+}
+
+func run(o options) error {
+	if o.hub == "" || o.caFile == "" || o.certDir == "" {
+		return errors.New("--hub, --hub-ca-file and --cert-dir are required")
+	}
+	if _, _, err := net.SplitHostPort(o.hub); err != nil {
+		return fmt.Errorf("--hub must be host:port: %w", err)
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	klog.SetSlogLogger(log)
+	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
+	if err != nil {
+		return fmt.Errorf("find the cluster: %w", err)
+	}
+	clients, err := kube.New(config, o.namespace, o.argoNamespace)
+	if err != nil {
+		return err
+	}
+	log.Info("starting", "version", version.String(), "hub", o.hub)
+
+	outbox := link.NewOutbox()
+	cluster, status := spoke.New(clients, outbox, log), presence.New(clients, log)
+	client := &link.Client{Hub: o.hub, CertDir: o.certDir, CAFile: o.caFile, Cluster: cluster, Outbox: outbox, Heard: status.Heard, Log: log}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return serveHealth(ctx, o.healthAddress, cluster.Ready()) })
+	group.Go(func() error { cluster.Run(ctx); return nil })
+	group.Go(func() error { status.Run(ctx); return nil })
+	select {
+	case <-cluster.Ready():
+		client.Run(ctx)
+	case <-ctx.Done():
+	}
+	return group.Wait()
+}
+
+// serveHealth does not look at the link: an agent without a hub is still doing its job.
+func serveHealth(ctx context.Context, address string, ready <-chan struct{}) error {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case <-ready:
+		default:
+			http.Error(w, "starting", http.StatusServiceUnavailable)
+		}
+	})
+	server := &http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: 5 * time.Second}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve health: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+// Package argo is the agent's view of an Argo CD Application: the fields that it reads, and what a spec means.
+package argo
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Argo CD's annotations.
+const (
+	AnnotationRefresh       = "argocd.argoproj.io/refresh"
+	AnnotationSkipReconcile = "argocd.argoproj.io/skip-reconcile"
+)
+
+// Application leaves out all that the agent does not read, so it must never be written back whole.
+type Application struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	// Spec stays JSON because its fields differ between versions of Argo CD.
+	Spec      json.RawMessage `json:"spec,omitempty"`
+	Operation *struct{}       `json:"operation,omitempty"`
+	Status    Status          `json:"status,omitzero"`
+}
+
+// Status is what Argo CD last found.
+type Status struct {
+	Sync struct {
+		Revisions
+		Status     string          `json:"status"`
+		ComparedTo json.RawMessage `json:"comparedTo"`
+	} `json:"sync"`
+	Health         Health          `json:"health"`
+	Conditions     []Condition     `json:"conditions"`
+	Resources      []Resource      `json:"resources"`
+	OperationState *OperationState `json:"operationState"`
+	ReconciledAt   string          `json:"reconciledAt"`
+}
+
+// Revisions has one field for an Application with a source, and one for an Application with sources.
+type Revisions struct {
+	Revision  string   `json:"revision"`
+	Revisions []string `json:"revisions"`
+}
+
+// Health is that of an Application or of a resource.
+type Health struct {
+	Status  string `json:"status"`
+	Message string `json:"message"`
+}
+
+// Condition is an error or a warning.
+type Condition struct {
+	Type    string `json:"type"`
+	Message string `json:"message"`
+}
+
+// Resource is one object of the Application, as compared or as synced.
+type Resource struct {
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Status    string `json:"status"`
+	Message   string `json:"message"`
+	HookPhase string `json:"hookPhase"`
+	Health    Health `json:"health"`
+}
+
+// Unwell reports whether the resource has a health check and does not pass it.
+func (r Resource) Unwell() bool { return r.Health.Status != "" && r.Health.Status != "Healthy" }
+
+// Failed reports whether a sync failed on the resource.
+func (r Resource) Failed() bool {
+	return r.Status == "SyncFailed" || r.HookPhase == "Failed" || r.HookPhase == "Error"
+}
+
+// OperationState is the running or the last sync.
+type OperationState struct {
+	Phase      string      `json:"phase"`
+	Message    string      `json:"message"`
+	FinishedAt string      `json:"finishedAt"`
+	RetryCount int64       `json:"retryCount"`
+	SyncResult *SyncResult `json:"syncResult"`
+}
+
+// SyncResult says what a sync was of, and how it went.
+type SyncResult struct {
+	Revisions
+	Source    json.RawMessage   `json:"source"`
+	Sources   []json.RawMessage `json:"sources"`
+	Resources []Resource        `json:"resources"`
+}
+
+// Trim drops what decoding kept and nothing reads, so that a cached Application does not grow with its resources.
+func (a *Application) Trim() {
+	a.ManagedFields = nil
+	a.Status.Resources = firstOf(a.Status.Resources, Resource.Unwell)
+	if op := a.Status.OperationState; op != nil && op.SyncResult != nil {
+		op.SyncResult.Resources = firstOf(op.SyncResult.Resources, Resource.Failed)
+	}
+}
+
+func firstOf(resources []Resource, keep func(Resource) bool) []Resource {
+	const enough = 8
+	var kept []Resource
+	for _, r := range resources {
+		if keep(r) && len(kept) < enough {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+// Refreshing reports whether Argo CD has yet to answer a request for a refresh.
+func (a *Application) Refreshing() bool {
+	_, asked := a.Annotations[AnnotationRefresh]
+	return asked
+}
+
+// ApplicationList is a list of Applications.
+type ApplicationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+
+	Items []Application `json:"items"`
+}
+
+// DeepCopyObject implements runtime.Object.
+func (a *Application) DeepCopyObject() runtime.Object { return clone(a) }
+
+// DeepCopyObject implements runtime.Object.
+func (l *ApplicationList) DeepCopyObject() runtime.Object { return clone(l) }
+
+// clone cannot fail on these types, which came from JSON. It is slow, and on no path that matters.
+func clone[T any](in *T) *T {
+	out := new(T)
+	data, _ := json.Marshal(in)
+	_ = json.Unmarshal(data, out)
+	return out
+}

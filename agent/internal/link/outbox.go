@@ -1,0 +1,138 @@
+package link
+
+import (
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"towline.io/towline/internal/wire"
+	pb "towline.io/towline/proto/towline/v1"
+)
+
+// Outbox holds the newest report of each app, and knows which of them the hub has yet to hear.
+// None of its methods waits for the link. A message must not be changed once it is handed over.
+type Outbox struct {
+	wake chan struct{}
+
+	mu           sync.Mutex
+	reports      map[string]*pb.Report
+	unsent       map[string]*pb.Report // nil stands for a dropped app
+	argocd       *pb.ArgoCD
+	argocdUnsent bool
+	reopen       bool
+}
+
+// NewOutbox returns an empty outbox.
+func NewOutbox() *Outbox {
+	return &Outbox{wake: make(chan struct{}, 1), reports: map[string]*pb.Report{}, unsent: map[string]*pb.Report{}}
+}
+
+// Put keeps a report, and sends it if it has changed.
+func (o *Outbox) Put(report *pb.Report) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !proto.Equal(o.reports[report.GetApp()], report) {
+		o.reports[report.GetApp()] = report
+		o.queue(report.GetApp(), report)
+	}
+}
+
+// Repeat sends an app's report again.
+func (o *Outbox) Repeat(app string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if report := o.reports[app]; report != nil {
+		o.queue(app, report)
+	}
+}
+
+// Answer sends a report about an app that the agent does not hold, and so does not keep it.
+func (o *Outbox) Answer(report *pb.Report) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.unsent) < 2*wire.MaxApps {
+		o.queue(report.GetApp(), report)
+	}
+}
+
+// Drop forgets an app, and tells the hub so.
+func (o *Outbox) Drop(app string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.reports, app)
+	o.queue(app, nil)
+}
+
+// SetArgoCD keeps the state of Argo CD, and sends it if it has changed, which it also reports.
+func (o *Outbox) SetArgoCD(state *pb.ArgoCD) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if proto.Equal(o.argocd, state) {
+		return false
+	}
+	o.argocd, o.argocdUnsent = state, true
+	o.signal()
+	return true
+}
+
+// Reopen ends the current stream, if any, so that the hub gets a new Hello and sends its orders again.
+func (o *Outbox) Reopen() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.reopen = true
+	o.signal()
+}
+
+// Snapshot returns the complete status, which from then on counts as sent.
+func (o *Outbox) Snapshot() *pb.Status {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	status := &pb.Status{Argocd: o.argocd, Reports: make([]*pb.Report, 0, len(o.reports))}
+	for _, report := range o.reports {
+		status.Reports = append(status.Reports, report)
+	}
+	clear(o.unsent)
+	o.argocdUnsent, o.reopen = false, false
+	return status
+}
+
+// next takes about wire.BatchBytes of what is unsent. It returns nil if there is nothing.
+func (o *Outbox) next() (*pb.Status, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.reopen {
+		return nil, errReopen
+	}
+	if len(o.unsent) == 0 && !o.argocdUnsent {
+		return nil, nil
+	}
+	status, size := &pb.Status{}, 0
+	if o.argocdUnsent {
+		status.Argocd, o.argocdUnsent = o.argocd, false
+	}
+	for app, report := range o.unsent {
+		if size += len(app) + proto.Size(report); size > wire.BatchBytes && len(status.Reports)+len(status.Dropped) > 0 {
+			o.signal()
+			break
+		}
+		if report == nil {
+			status.Dropped = append(status.Dropped, app)
+		} else {
+			status.Reports = append(status.Reports, report)
+		}
+		delete(o.unsent, app)
+	}
+	return status, nil
+}
+
+func (o *Outbox) queue(app string, report *pb.Report) {
+	o.unsent[app] = report
+	o.signal()
+}
+
+func (o *Outbox) signal() {
+	select {
+	case o.wake <- struct{}{}:
+	default:
+	}
+}

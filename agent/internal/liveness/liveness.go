@@ -1,0 +1,42 @@
+// Package liveness decides whether Argo CD's application controller is still at work. A stopped controller
+// leaves every status as it was, so only change is evidence.
+package liveness
+
+import "time"
+
+const (
+	// quietFor is how long to go without a sign of life before asking for one.
+	quietFor = 20 * time.Second
+	// Patience is how long the controller has to answer.
+	Patience = 30 * time.Second
+)
+
+// Monitor takes every time from the agent's own clock. The zero value has seen nothing, so it asks at once.
+type Monitor struct {
+	lastLife   time.Time
+	firstAsked time.Time
+	lastAsked  time.Time
+}
+
+// Alive records a sign of life.
+func (m *Monitor) Alive(now time.Time) { *m = Monitor{lastLife: now} }
+
+// Due reports whether it is time to ask for a sign of life.
+func (m *Monitor) Due(now time.Time) bool {
+	return now.Sub(m.lastLife) >= quietFor && now.Sub(m.lastAsked) >= quietFor
+}
+
+// Asked records a request that was begun at the given time, unless life has shown since.
+func (m *Monitor) Asked(at time.Time) {
+	if m.lastLife.After(at) {
+		return
+	}
+	if m.lastAsked = at; m.firstAsked.IsZero() {
+		m.firstAsked = at
+	}
+}
+
+// Stopped reports whether the controller has left a request unanswered for too long.
+func (m *Monitor) Stopped(now time.Time) bool {
+	return !m.firstAsked.IsZero() && now.Sub(m.firstAsked) >= Patience
+}

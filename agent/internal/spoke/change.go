@@ -1,0 +1,163 @@
+package spoke
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/kube"
+	"towline.io/towline/agent/internal/store"
+)
+
+// The agent's marks on an Application.
+const (
+	annotationOwner = "towline.io/owner"
+	// annotationDigest names the order that was last written.
+	annotationDigest = "towline.io/digest"
+	// These list the keys that came from the template, so that they go when the template drops them.
+	annotationLabels      = "towline.io/labels"
+	annotationAnnotations = "towline.io/annotations"
+	// annotationRefreshAgain says that the spec was written while an earlier refresh was pending. The pass that
+	// answers that one may have read the old spec, so another must follow.
+	annotationRefreshAgain = "towline.io/refresh-again"
+	// annotationCascade tells a cascade that the hub ordered from one that somebody began on the cluster.
+	annotationCascade = "towline.io/cascade"
+)
+
+// reserved annotations are never taken from a template.
+var reserved = []string{
+	annotationOwner, annotationDigest, annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade,
+	argo.AnnotationRefresh, argo.AnnotationSkipReconcile, "argocd.argoproj.io/hydrate",
+}
+
+// refreshProbe asks only for a sign of life. To Argo CD, every value but "hard" is a normal refresh.
+const refreshProbe = "towline-probe"
+
+func owner(live *argo.Application) string { return live.Annotations[annotationOwner] }
+
+// refreshDone reports whether no refresh that follows a write of the spec can still be pending.
+func refreshDone(live *argo.Application) bool {
+	return live.Annotations[annotationRefreshAgain] == "" && (!live.Refreshing() || live.Annotations[argo.AnnotationRefresh] == refreshProbe)
+}
+
+// change is the write that takes an Application to what is wanted.
+type change struct {
+	meta metav1.ObjectMeta
+	spec json.RawMessage // nil to leave it alone
+
+	needed  bool
+	repair  bool // more differs than the refresh that is owed
+	refresh bool // the status says nothing until Argo CD has answered this write
+}
+
+// plan compares an Application, which may be nil, with what is wanted.
+func plan(key string, live *argo.Application, want *store.Application) change {
+	if live == nil {
+		live = &argo.Application{}
+	}
+	wanted := maps.Clone(want.Annotations)
+	maps.DeleteFunc(wanted, func(name, _ string) bool { return slices.Contains(reserved, name) })
+	annotations := merge(live.Annotations, wanted, live.Annotations[annotationAnnotations])
+	annotations[annotationOwner], annotations[annotationDigest] = key, want.Digest
+	listKeys(annotations, annotationLabels, want.Labels)
+	listKeys(annotations, annotationAnnotations, wanted)
+	delete(annotations, argo.AnnotationSkipReconcile)
+	delete(annotations, annotationCascade)
+
+	c := change{meta: metav1.ObjectMeta{
+		Name:        want.Name,
+		Labels:      merge(live.Labels, want.Labels, live.Annotations[annotationLabels]),
+		Annotations: annotations,
+		// With this finalizer, deleting the Application on the cluster would take the workloads.
+		Finalizers: without(live.Finalizers, resourcesFinalizer),
+	}}
+	if live.Annotations[annotationDigest] != want.Digest || !argo.SameSpec(live.Spec, json.RawMessage(want.Spec)) {
+		c.spec = json.RawMessage(want.Spec)
+	}
+	c.repair = c.spec != nil || !maps.Equal(annotations, live.Annotations) || !maps.Equal(c.meta.Labels, live.Labels) ||
+		!slices.Equal(c.meta.Finalizers, live.Finalizers)
+	c.refresh = c.spec != nil || live.Annotations[argo.AnnotationSkipReconcile] != "" ||
+		live.Annotations[annotationRefreshAgain] != "" && !live.Refreshing()
+	c.needed = c.repair || c.refresh
+
+	switch {
+	case c.refresh && live.Refreshing():
+		annotations[annotationRefreshAgain] = "true"
+	case c.refresh:
+		annotations[argo.AnnotationRefresh] = "normal"
+		delete(annotations, annotationRefreshAgain)
+	}
+	return c
+}
+
+// merge returns live with wanted in place of the keys that were set earlier.
+func merge(live, wanted map[string]string, earlier string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, live)
+	for key := range strings.SplitSeq(earlier, ",") {
+		delete(merged, key)
+	}
+	maps.Copy(merged, wanted)
+	return merged
+}
+
+func listKeys(annotations map[string]string, name string, of map[string]string) {
+	if annotations[name] = strings.Join(slices.Sorted(maps.Keys(of)), ","); len(of) == 0 {
+		delete(annotations, name)
+	}
+}
+
+// without returns the finalizers that have none of the prefixes.
+func without(finalizers []string, prefixes ...string) []string {
+	return slices.DeleteFunc(append([]string{}, finalizers...), func(finalizer string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(finalizer, prefix) })
+	})
+}
+
+// operation is one step of a JSON patch which, unlike a merge patch, can replace the spec whole.
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+func set(path string, value any) operation { return operation{"add", path, value} }
+
+func (c change) operations() []operation {
+	operations := []operation{
+		set("/metadata/labels", c.meta.Labels),
+		set("/metadata/annotations", c.meta.Annotations),
+		set("/metadata/finalizers", c.meta.Finalizers),
+	}
+	if c.spec != nil {
+		operations = append(operations, set("/spec", c.spec))
+	}
+	return operations
+}
+
+// send patches exactly the version that was read, so it cannot touch an Application that has changed hands since.
+func (s *Spoke) send(ctx context.Context, live *argo.Application, operations []operation) (*argo.Application, error) {
+	body, err := json.Marshal(append(operations, set("/metadata/resourceVersion", live.ResourceVersion)))
+	if err != nil {
+		return nil, err
+	}
+	patched, err := s.clients.Applications.Patch(ctx, live.Name, types.JSONPatchType, body,
+		metav1.PatchOptions{FieldManager: kube.Manager, FieldValidation: metav1.FieldValidationStrict})
+	return patched, goneIsRace(live, err)
+}
+
+// goneIsRace treats an Application that vanished under a write like one that changed.
+func goneIsRace(live *argo.Application, err error) error {
+	if apierrors.IsNotFound(err) {
+		return apierrors.NewConflict(schema.GroupResource{Resource: "applications"}, live.Name, err)
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package spoke
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"towline.io/towline/agent/internal/admit"
+	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/judge"
+	pb "towline.io/towline/proto/towline/v1"
+)
+
+// Argo CD's finalizers. Each also comes with suffixes.
+const (
+	resourcesFinalizer  = "resources-finalizer.argocd.argoproj.io"
+	preDeleteFinalizer  = "pre-delete-finalizer.argocd.argoproj.io"
+	postDeleteFinalizer = "post-delete-finalizer.argocd.argoproj.io"
+)
+
+// remove deletes every Application that carries the app's mark.
+func (s *Spoke) remove(ctx context.Context, a *app, uncached bool) (judge.Verdict, error) {
+	var names []string
+	for _, live := range s.owned(a.record.App) {
+		names = append(names, live.Name)
+	}
+	// The cache may not yet have an Application that was only just made.
+	if name := a.record.Name; name != "" && a.record.GoneAt.IsZero() && !slices.Contains(names, name) {
+		names, uncached = append(names, name), true
+	}
+	slices.Sort(names)
+
+	verdict := judge.Verdict{State: pb.State_STATE_REMOVED}
+	for _, name := range names {
+		live, err := s.read(ctx, a, name, uncached)
+		if err == nil && live != nil && owner(live) == a.record.App {
+			verdict, err = judge.Removing(live), s.delete(ctx, a, live)
+		}
+		if err != nil {
+			return judge.Verdict{}, err
+		}
+	}
+	if verdict.State != pb.State_STATE_REMOVED {
+		return verdict, nil
+	}
+	return verdict, s.expire(ctx, a)
+}
+
+func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) error {
+	operations := orphan(live)
+	if a.record.Held.Cascade {
+		operations = cascade(live)
+	}
+	if err := s.patch(ctx, a, live, operations); err != nil || live.DeletionTimestamp != nil {
+		return err
+	}
+	if len(operations) > 0 {
+		live = a.newest
+	}
+	// The version matters too: Argo CD rewrites the finalizers without a precondition.
+	return goneIsRace(live, s.clients.Applications.Delete(ctx, live.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
+	}))
+}
+
+// expire starts a tombstone's hour, and drops the app when that is over.
+func (s *Spoke) expire(ctx context.Context, a *app) error {
+	key := a.record.App
+	if a.record.GoneAt.IsZero() {
+		a.record.GoneAt = time.Now()
+	}
+	if left := time.Until(a.record.GoneAt.Add(admit.KeepTombstone)); left > 0 {
+		s.queue.AddAfter(key, left)
+		return s.store.Save(ctx, a.record)
+	}
+	if err := s.store.Delete(ctx, key); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a.order.held == a.record.Held {
+		delete(s.apps, key)
+		s.outbox.Drop(key)
+	}
+	return nil
+}
+
+// orphan also strips the hook finalizers, since delete hooks are for workloads that go.
+func orphan(live *argo.Application) []operation {
+	return strip(live, resourcesFinalizer, preDeleteFinalizer, postDeleteFinalizer)
+}
+
+func cascade(live *argo.Application) []operation {
+	operations := terminate(live)
+	annotations := maps.Clone(live.Annotations)
+	annotations[annotationCascade] = "true"
+	delete(annotations, argo.AnnotationSkipReconcile)
+	if !maps.Equal(annotations, live.Annotations) {
+		operations = append(operations, set("/metadata/annotations", annotations))
+	}
+	// No finalizer can be added once deletion has begun.
+	if live.DeletionTimestamp == nil && len(strip(live, resourcesFinalizer)) == 0 {
+		operations = append(operations, set("/metadata/finalizers", append(slices.Clone(live.Finalizers), resourcesFinalizer)))
+	}
+	return operations
+}
+
+// awaitDeletion is for a wanted Application that is being deleted. A cascade that the hub ordered runs to its end;
+// any other is stopped.
+func awaitDeletion(live *argo.Application) []operation {
+	if live.Annotations[annotationCascade] != "" {
+		return cascade(live)
+	}
+	return strip(live, resourcesFinalizer)
+}
+
+// terminate stops a running sync, which would block the deletion.
+func terminate(live *argo.Application) []operation {
+	if state := live.Status.OperationState; live.Operation == nil || state == nil || state.Phase != "Running" {
+		return nil
+	}
+	return []operation{set("/status/operationState/phase", "Terminating")}
+}
+
+func strip(live *argo.Application, prefixes ...string) []operation {
+	kept := without(live.Finalizers, prefixes...)
+	if len(kept) == len(live.Finalizers) {
+		return nil
+	}
+	return []operation{set("/metadata/finalizers", kept)}
+}

@@ -1,0 +1,270 @@
+// Package spoke makes a cluster's Applications match the orders that the agent holds, and reports how they stand.
+package spoke
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"towline.io/towline/agent/internal/admit"
+	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/kube"
+	"towline.io/towline/agent/internal/link"
+	"towline.io/towline/agent/internal/liveness"
+	"towline.io/towline/agent/internal/store"
+	"towline.io/towline/internal/wire"
+	pb "towline.io/towline/proto/towline/v1"
+)
+
+const (
+	workers    = 4
+	byOwner    = "owner"
+	retryStart = 3 * time.Second
+)
+
+// Spoke is the cluster that the agent runs on.
+type Spoke struct {
+	clients   *kube.Clients
+	outbox    *link.Outbox
+	log       *slog.Logger
+	store     *store.Store
+	queue     workqueue.TypedRateLimitingInterface[string]
+	cached    cache.Indexer
+	informer  cache.Controller
+	ready     chan struct{}
+	markReady func()
+
+	mu      sync.Mutex
+	apps    map[string]*app
+	started bool
+	argocd  liveness.Monitor
+}
+
+// app is one FleetApplication on this cluster.
+type app struct {
+	// Guarded by Spoke.mu.
+	order    order
+	refused  *pb.Version
+	repeat   bool   // the hub is owed the report even if it has not changed
+	occupies string // the name of the Application that the app has made
+
+	// Only the worker that has the app touches the rest.
+	record store.Record
+	progress
+}
+
+// order is the newest one that was admitted. It may not be recorded yet.
+type order struct {
+	held    admit.Held
+	desired *store.Application
+}
+
+// New returns a spoke that reports to the outbox.
+func New(clients *kube.Clients, outbox *link.Outbox, log *slog.Logger) *Spoke {
+	s := &Spoke{clients: clients, outbox: outbox, log: log, apps: map[string]*app{}, ready: make(chan struct{})}
+	s.markReady = sync.OnceFunc(func() { close(s.ready) })
+	s.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 10*time.Second))
+	s.store = store.New(clients, log, s.queue.Add)
+	cached, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: kube.ListWatch(clients.Applications, ""),
+		ObjectType:    &argo.Application{},
+		Indexers: cache.Indexers{byOwner: func(object any) ([]string, error) {
+			return []string{owner(object.(*argo.Application))}, nil
+		}},
+		Transform: func(object any) (any, error) {
+			object.(*argo.Application).Trim()
+			return object, nil
+		},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(object any) { s.changedHands(object.(*argo.Application)) },
+			UpdateFunc: func(old, live any) { s.updated(old.(*argo.Application), live.(*argo.Application)) },
+			DeleteFunc: func(event any) { s.changedHands(kube.Deleted[*argo.Application](event)) },
+		},
+	})
+	s.cached, s.informer = cached.(cache.Indexer), informer
+	return s
+}
+
+// Ready is closed once the outbox is fit for a Hello: it has a judgement of every app, or says why it cannot.
+func (s *Spoke) Ready() <-chan struct{} { return s.ready }
+
+// Run works until the context ends.
+func (s *Spoke) Run(ctx context.Context) {
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer s.queue.ShutDown()
+
+	if !s.retry(ctx, s.load) || !s.retry(ctx, s.reach) {
+		return
+	}
+	group.Go(func() { s.store.Watch(ctx) })
+	group.Go(func() { s.informer.RunWithContext(ctx) })
+	if !s.retry(ctx, s.synced) {
+		return
+	}
+	s.judgeAll(ctx)
+	s.start()
+	for range workers {
+		group.Go(func() {
+			for s.work(ctx) {
+			}
+		})
+	}
+	s.watchArgoCD(ctx)
+}
+
+// retry repeats a step of starting up. Meanwhile the agent connects, to tell the hub what is wrong.
+func (s *Spoke) retry(ctx context.Context, step func(context.Context) error) bool {
+	for {
+		stepCtx, cancel := context.WithTimeout(ctx, kube.Timeout)
+		err := step(stepCtx)
+		cancel()
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err() == nil
+		}
+		s.setArgoCD(err)
+		s.markReady()
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(retryStart):
+		}
+	}
+}
+
+func (s *Spoke) load(ctx context.Context) error {
+	records, err := s.store.Load(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, record := range records {
+		s.apps[record.App] = &app{order: order{record.Held, record.Desired}, record: record, progress: progress{accepted: record.Previous}}
+		s.outbox.Put(record.Held.Report(record.App, pb.State_STATE_UNSPECIFIED))
+	}
+	return err
+}
+
+func (s *Spoke) synced(ctx context.Context) error {
+	if !cache.WaitForCacheSync(ctx.Done(), s.informer.HasSynced) {
+		return errNoWatch
+	}
+	return nil
+}
+
+// judgeAll goes over every recorded app once, so that a restart does not show on the hub.
+func (s *Spoke) judgeAll(ctx context.Context) {
+	s.mu.Lock()
+	keys := make(chan string, len(s.apps))
+	for key := range s.apps {
+		keys <- key
+	}
+	s.mu.Unlock()
+	close(keys)
+	var group sync.WaitGroup
+	for range workers {
+		group.Go(func() {
+			for key := range keys {
+				s.process(ctx, key)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func (s *Spoke) start() {
+	s.mu.Lock()
+	s.started = true
+	s.mu.Unlock()
+	// A stream that is already open began with an incomplete Hello, and its orders were dropped.
+	s.outbox.Reopen()
+	s.setArgoCD(nil)
+	s.markReady()
+}
+
+// Accept implements link.Cluster.
+func (s *Spoke) Accept(orders []*pb.Order) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.started {
+		return
+	}
+	for _, o := range orders {
+		s.accept(o)
+	}
+}
+
+func (s *Spoke) accept(o *pb.Order) {
+	key := o.GetApp()
+	a, known := s.apps[key]
+	if !known {
+		a = &app{}
+	}
+	held, decision := admit.Decide(a.order.held, o)
+	switch decision {
+	case admit.Ignore:
+		return
+	case admit.Refuse:
+		a.refused, a.repeat = o.GetVersion(), true
+	case admit.Repeat:
+		a.refused, a.repeat = nil, true
+	case admit.Obey:
+		if !known && len(s.apps) >= wire.MaxApps && (!held.Removed || len(s.owned(key)) == 0) {
+			s.outbox.Answer(held.NoRoom(key))
+			return
+		}
+		a.order, a.refused = order{held: held}, nil
+		if apply := o.GetApply(); apply != nil {
+			a.order.desired = &store.Application{
+				Name: apply.GetName(), Labels: apply.GetLabels(), Annotations: apply.GetAnnotations(),
+				Spec: string(apply.GetSpec()), Digest: apply.GetDigest(),
+			}
+		}
+		s.apps[key] = a
+	}
+	s.queue.Add(key)
+}
+
+func (s *Spoke) updated(old, live *argo.Application) {
+	if old.Refreshing() && !live.Refreshing() || live.Status.ReconciledAt > old.Status.ReconciledAt {
+		s.mu.Lock()
+		s.argocd.Alive(time.Now())
+		s.mu.Unlock()
+	}
+	if owner(old) != owner(live) {
+		s.changedHands(old)
+	}
+	if key := owner(live); key != "" {
+		s.queue.Add(key)
+	}
+}
+
+// changedHands wakes an Application's owner, and every app that wants its name.
+func (s *Spoke) changedHands(live *argo.Application) {
+	if key := owner(live); key != "" {
+		s.queue.Add(key)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.wakeClaimants(live.Name)
+}
+
+func (s *Spoke) wakeClaimants(name string) {
+	for key, a := range s.apps {
+		if a.order.desired != nil && a.order.desired.Name == name {
+			s.queue.Add(key)
+		}
+	}
+}
+
+// owned returns the cached Applications that carry an app's mark.
+func (s *Spoke) owned(key string) []*argo.Application {
+	objects, _ := s.cached.ByIndex(byOwner, key) // fails only for an unknown index
+	owned := make([]*argo.Application, len(objects))
+	for i, object := range objects {
+		owned[i] = object.(*argo.Application)
+	}
+	return owned
+}

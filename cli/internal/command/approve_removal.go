@@ -1,0 +1,104 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/output"
+)
+
+type approveRemoval struct {
+	*session
+	id         string
+	insist     bool
+	enrollment bool
+}
+
+func (s *session) approveRemoval() *cobra.Command {
+	c := &approveRemoval{session: s}
+	cmd := &cobra.Command{
+		Use:   "approve-removal APP",
+		Short: "Let a held removal go ahead",
+		Long: `Let a held removal go ahead.
+
+The approval is for exactly the set of clusters that is held now. If the set changes, the
+hub holds it again. To approve only a set that you have reviewed, pass its ID from "status".`,
+		Example: "  " + s.program + " approve-removal orders -n shop --id 3fa9c1d20b7e\n  " + s.program + " approve-removal --enrollment production",
+		Args:    oneName,
+		ValidArgsFunction: s.complete(func() (client.ObjectList, string) {
+			if c.enrollment {
+				return &v1alpha1.FleetEnrollmentList{}, c.enrollmentNamespace()
+			}
+			return &v1alpha1.FleetApplicationList{}, s.namespace
+		}),
+		PreRun: func(cmd *cobra.Command, _ []string) { c.insist = cmd.Flags().Changed("id") }, // an empty ID must not mean any
+		RunE:   s.connected(c.run),
+	}
+	cmd.Flags().StringVar(&c.id, "id", "", "Approve only if the held set has this ID")
+	cmd.Flags().BoolVar(&c.enrollment, "enrollment", false, "The name is a FleetEnrollment's, in the hub's namespace")
+	return cmd
+}
+
+func (c *approveRemoval) enrollmentNamespace() string {
+	return cmp.Or(*c.connection.Namespace, c.hubNamespace)
+}
+
+func (c *approveRemoval) run(ctx context.Context, name string) error {
+	if c.enrollment {
+		e := &v1alpha1.FleetEnrollment{}
+		if err := c.hub.Get(ctx, c.enrollmentNamespace(), name, e); err != nil {
+			return err
+		}
+		return c.approve(ctx, e, e.Status.HeldRemoval, e.Status.Conditions, "they lose the agent, and their workloads keep running")
+	}
+	app, err := c.app(ctx, name)
+	if err != nil {
+		return err
+	}
+	return c.approve(ctx, app, app.Status.HeldRemoval, app.Status.Conditions, describePolicy(app))
+}
+
+func (c *approveRemoval) approve(ctx context.Context, object client.Object, held *v1alpha1.HeldRemoval, conditions []metav1.Condition, effect string) error {
+	name := client.ObjectKeyFromObject(object)
+	if held == nil {
+		return fmt.Errorf("%s has no held removal, so there is nothing to approve", name)
+	}
+	if cause := meta.FindStatusCondition(conditions, v1alpha1.ConditionRemovalHeld); cause != nil {
+		c.out.Linef("%s: %s", cause.Reason, cause.Message)
+	}
+	c.out.Linef("Removal held for %s", describeHeld(held))
+	if c.insist && c.id != held.ID {
+		return fmt.Errorf("the held set is %s, not %q, so nothing was approved; review it, then pass --id %[1]s", held.ID, c.id)
+	}
+	if _, err := c.replicas(ctx); err != nil {
+		return err
+	}
+	if err := c.hub.Annotate(ctx, object, v1alpha1.AnnotationApproveRemoval, held.ID); err != nil {
+		return err
+	}
+	c.out.Linef("Approved set %s of %s: %s.", held.ID, name, effect)
+	return nil
+}
+
+func describeHeld(held *v1alpha1.HeldRemoval) string {
+	text := fmt.Sprintf("%s (set %s): %s", output.Count(held.Count, "cluster"), held.ID, strings.Join(held.Clusters, ", "))
+	if more := int(held.Count) - len(held.Clusters); more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
+}
+
+func describePolicy(app *v1alpha1.FleetApplication) string {
+	if app.Spec.Removal.Policy == v1alpha1.RemovalOrphan {
+		return "policy Orphan deletes the Application and leaves its workloads running"
+	}
+	return "policy Delete deletes the Application and its workloads"
+}

@@ -1,0 +1,136 @@
+package command
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/hub"
+	"towline.io/towline/cli/internal/output"
+)
+
+type getClusters struct {
+	*session
+	selector string
+	format   output.Format
+}
+
+func (s *session) getClusters() *cobra.Command {
+	c := &getClusters{session: s}
+	cmd := &cobra.Command{
+		Use:     "clusters [NAME]",
+		Aliases: []string{"cluster", "fcluster", "fleetcluster", "fleetclusters"},
+		Short:   "List enrolled clusters, or one cluster and its apps",
+		Long: `List enrolled clusters, or one cluster and its apps.
+
+A cluster is fresh while its agent is heard from and its Argo CD is reconciling; otherwise
+all its apps are stale. An unclaimed app is one that this hub did not give the cluster.
+It is left running.`,
+		Args:              optionalName,
+		ValidArgsFunction: s.completeClusters(),
+		RunE:              s.connected(c.run),
+	}
+	cmd.Flags().StringVarP(&c.selector, "selector", "l", "", "List only clusters whose ManagedCluster has these labels, such as region=eu")
+	outputFlag(cmd, &c.format)
+	return cmd
+}
+
+func (c *getClusters) run(ctx context.Context, name string) error {
+	clusters, err := c.read(ctx, name)
+	if err != nil {
+		return err
+	}
+	replicas, err := c.replicas(ctx)
+	switch {
+	case err != nil:
+		return err
+	case c.format.Structured():
+		return printObjects(c.out, clusters, name != "", c.format)
+	case len(clusters) > 0:
+		c.out.Table(c.table(clusters, replicas), c.format)
+		if name != "" {
+			c.printApps(viewCluster(&clusters[0], replicas))
+		}
+	case c.selector != "":
+		c.log.Linef("No enrolled cluster has the labels %s.", c.selector)
+	default:
+		c.log.Linef("No clusters are enrolled. Create a FleetEnrollment in namespace %q.", c.hubNamespace)
+	}
+	return nil
+}
+
+func (c *getClusters) read(ctx context.Context, name string) ([]v1alpha1.FleetCluster, error) {
+	selector, err := parseSelector(c.selector, name)
+	if err != nil {
+		return nil, err
+	}
+	if name != "" {
+		one := make([]v1alpha1.FleetCluster, 1)
+		return one, c.hub.Get(ctx, "", name, &one[0])
+	}
+	var list v1alpha1.FleetClusterList
+	if err := c.hub.List(ctx, &list); err != nil || selector.Empty() {
+		return list.Items, err
+	}
+	names, err := c.hub.Names(ctx, &clusterv1.ManagedClusterList{}, client.MatchingLabelsSelector{Selector: selector})
+	selected := sets.New(names...)
+	return slices.DeleteFunc(list.Items, func(cluster v1alpha1.FleetCluster) bool { return !selected.Has(cluster.Name) }), err
+}
+
+func (c *getClusters) table(clusters []v1alpha1.FleetCluster, replicas hub.Replicas) output.Table {
+	table := output.Table{
+		Columns: []string{"NAME", "LINK", "FRESH", "LAST-CONTACT", "APPS", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "UNCLAIMED"},
+		Wide:    []string{"ENROLLMENT", "AGENT", "REPLICA", "CERTIFICATE-EXPIRY", "MESSAGE"},
+	}
+	for i := range clusters {
+		cluster := viewCluster(&clusters[i], replicas)
+		apps, in, unclaimed := cluster.apps(), map[v1alpha1.AppState]int{}, 0
+		for _, app := range apps {
+			in[app.State]++
+			if app.Unclaimed {
+				unclaimed++
+			}
+		}
+		fresh, contact, expiry := "False", output.Age(cluster.lastContact, c.hub.Now()), ""
+		if cluster.fresh {
+			fresh = "True"
+		}
+		if cluster.connected {
+			contact = "<30s" // heartbeats are not stored, but a longer silence ends the link
+		}
+		if at := cluster.Status.Agent.CertificateExpiry; !at.IsZero() {
+			expiry = at.UTC().Format(time.RFC3339)
+		}
+		table.Add(cluster.Name, cluster.link(), fresh, contact, len(apps),
+			in[v1alpha1.AppHealthy], in[v1alpha1.AppProgressing], in[v1alpha1.AppFailed], in[v1alpha1.AppStale], unclaimed,
+			cluster.Labels[v1alpha1.LabelEnrollment], cluster.Status.Agent.Version, cluster.Status.Link.Replica, expiry, cluster.why)
+	}
+	return table
+}
+
+func (c *getClusters) printApps(cluster clusterView) {
+	if cluster.why != "" {
+		c.out.Linef("")
+		c.out.Linef("Not fresh: %s", cluster.why)
+	}
+	apps := cluster.apps()
+	if len(apps) == 0 {
+		return
+	}
+	table := output.Table{Columns: []string{"APP", "STATE", "LAYER", "AGE", "UNCLAIMED", "MESSAGE"}}
+	for _, app := range apps {
+		unclaimed := "no"
+		if app.Unclaimed {
+			unclaimed = "yes"
+		}
+		table.Add(app.Name, app.State, app.Layer, output.Age(app.Since.Time, c.hub.Now()), unclaimed, app.Message)
+	}
+	c.out.Linef("")
+	c.out.Table(table, c.format)
+}

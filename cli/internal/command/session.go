@@ -1,0 +1,140 @@
+package command
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/hub"
+	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/internal/version"
+)
+
+const defaultHubNamespace = "towline-system"
+
+// session is what every command shares: the global flags, the hub and the terminal.
+type session struct {
+	program      string // as the user types it
+	connection   *genericclioptions.ConfigFlags
+	hubNamespace string
+
+	// These are set by connect.
+	hub       *hub.Client
+	namespace string
+
+	streams     genericiooptions.IOStreams
+	interactive bool
+	out, log    *output.Printer
+}
+
+func newSession(streams genericiooptions.IOStreams) *session {
+	in, isFile := streams.In.(*os.File)
+	connection := genericclioptions.NewConfigFlags(true)
+	connection.CacheDir = nil // nothing is cached
+	return &session{
+		program:     "towline",
+		connection:  connection,
+		streams:     streams,
+		interactive: isFile && term.IsTerminal(int(in.Fd())),
+		out:         output.NewPrinter(streams.Out),
+		log:         output.NewPrinter(streams.ErrOut),
+	}
+}
+
+func (s *session) connect() error {
+	config, err := s.connection.ToRESTConfig()
+	if err == nil {
+		s.namespace, _, err = s.connection.ToRawKubeConfigLoader().Namespace()
+	}
+	if err != nil {
+		return fmt.Errorf("read the kubeconfig: %w; name the hub's with --kubeconfig and --context", err)
+	}
+	config.UserAgent = "towline/" + version.String()
+	config.WarningHandler = rest.NewWarningWriter(s.streams.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
+	s.hub, err = hub.New(config, s.hubNamespace)
+	return err
+}
+
+// app reads a FleetApplication by its name, or by the namespace/name that a cluster's list shows.
+func (s *session) app(ctx context.Context, name string) (*v1alpha1.FleetApplication, error) {
+	namespace := s.namespace
+	if before, after, qualified := strings.Cut(name, "/"); qualified {
+		if given := *s.connection.Namespace; given != "" && given != before {
+			return nil, fmt.Errorf("%q is not in namespace %q; give the namespace only once", name, given)
+		}
+		namespace, name = before, after
+	}
+	app := &v1alpha1.FleetApplication{}
+	return app, s.hub.Get(ctx, namespace, name, app)
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// suggest spells a command to paste. It repeats the flags that chose the hub, so that it cannot reach another.
+func (s *session) suggest(words ...string) string {
+	for _, flag := range []struct{ name, value, usual string }{
+		{"--kubeconfig", *s.connection.KubeConfig, ""},
+		{"--context", *s.connection.Context, ""},
+		{"--cluster", *s.connection.ClusterName, ""},
+		{"--server", *s.connection.APIServer, ""},
+		{"--hub-namespace", s.hubNamespace, defaultHubNamespace},
+	} {
+		if flag.value != flag.usual {
+			words = append(words, flag.name, flag.value)
+		}
+	}
+	line := s.program
+	for _, word := range words {
+		if !shellSafe.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		line += " " + word
+	}
+	return line
+}
+
+// suggestFor spells a command about an app.
+func (s *session) suggestFor(verb string, app *v1alpha1.FleetApplication, flags ...string) string {
+	return s.suggest(append([]string{verb, app.Name, "-n", app.Namespace}, flags...)...)
+}
+
+// confirm asks on the terminal, and takes anything but yes for no.
+func (s *session) confirm(question string) error {
+	if _, err := fmt.Fprintf(s.streams.ErrOut, "%s [y/N] ", output.Clean(question)); err != nil {
+		return err
+	}
+	answer, _ := bufio.NewReader(s.streams.In).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("not confirmed; nothing was changed")
+	}
+	return nil
+}
+
+// noHub says that no replica is running, and how that is known.
+func (s *session) noHub(replicas hub.Replicas) string {
+	if last := replicas.LastRenewed(); !last.IsZero() {
+		return fmt.Sprintf("no hub is running (last seen at %s), so every status is stale; check the pods in namespace %q",
+			last.UTC().Format(time.RFC3339), s.hubNamespace)
+	}
+	return fmt.Sprintf("no hub is running in namespace %q, so every status is stale; check its pods, or set --hub-namespace", s.hubNamespace)
+}
+
+// replicas reads the hub's Leases, and warns if all have lapsed.
+func (s *session) replicas(ctx context.Context) (hub.Replicas, error) {
+	replicas, err := s.hub.Replicas(ctx)
+	if replicas.Down() {
+		s.log.Linef("warning: %s", s.noHub(replicas))
+	}
+	return replicas, err
+}

@@ -1,0 +1,78 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/render"
+)
+
+// fleetOf returns a ledger in which every cluster has a random name and a label of its own, of that many words.
+func fleetOf(clusters, words int) *Ledger {
+	random := rand.New(rand.NewPCG(1, 2))
+	l := &Ledger{
+		App: types.NamespacedName{Namespace: "shop", Name: "orders"}, Epoch: "e1", Sequence: 9, Members: map[string]*Assignment{},
+		Revisions: []*Revision{{Number: 3, Content: Content{Name: "orders", Template: v1alpha1.ApplicationTemplate{
+			Spec: runtime.RawExtension{Raw: []byte(`{"project":"<shop>","source":{"path":"{{ .cluster.labels.id }}"}}`)},
+		}}}},
+	}
+	for i := range clusters {
+		a := &Assignment{Sequence: int64(i%9 + 1), Revision: 3, Inputs: render.Inputs{Labels: map[string]string{}}}
+		for range words {
+			a.Inputs.Labels["id"] += fmt.Sprintf("%016x", random.Uint64())
+		}
+		if i%100 == 0 {
+			a = &Assignment{Sequence: 9, Remove: v1alpha1.RemovalOrphan}
+		}
+		l.Members[fmt.Sprintf("store-%016x", random.Uint64())] = a
+	}
+	return l
+}
+
+func TestTenThousandClustersFitAndComeBackTheSame(t *testing.T) {
+	l := fleetOf(10000, 2)
+	spec, err := encode(l)
+	if err != nil {
+		t.Fatal(err)
+	}
+	back, err := decode(spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if back.App != l.App || len(back.Members) != len(l.Members) || !back.Newest().Equal(l.Newest().Content) {
+		t.Fatalf("came back as %v with %d members", back.App, len(back.Members))
+	}
+	for name := range l.Members {
+		want, err := l.Order(name)
+		got, errBack := back.Order(name)
+		if err != nil || errBack != nil || got.String() != want.String() {
+			t.Fatalf("%s: %v (%v), want %v (%v)", name, got, errBack, want, err)
+		}
+	}
+}
+
+func TestALedgerPastTheLimitIsRefused(t *testing.T) {
+	if _, err := encode(fleetOf(10000, 12)); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("error: %v", err)
+	}
+}
+
+func TestADamagedPayloadIsAnErrorAndNeverAnEmptyLedger(t *testing.T) {
+	spec, err := encode(fleetOf(5, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	whole := spec.Payload
+	for n := range whole {
+		spec.Payload = whole[:n]
+		if _, err := decode(spec); err == nil {
+			t.Fatalf("the first %d of %d bytes decoded", n, len(whole))
+		}
+	}
+}
