@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http/httptest"
 	"sync"
 
 	"github.com/go-logr/logr"
@@ -22,6 +24,8 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"towline.io/towline/e2e/internal/ports"
 )
 
 const (
@@ -71,6 +75,7 @@ type Node struct {
 	pods       corelisters.PodLister
 	secrets    corelisters.SecretLister
 	configMaps corelisters.ConfigMapLister
+	ports      ports.Pool
 
 	mu      sync.Mutex
 	workers map[types.UID]*worker
@@ -99,7 +104,11 @@ func (n *Node) Address(pod types.NamespacedName, port int32) (string, bool) {
 
 // Run serves Pods until ctx ends, and returns once every program has stopped.
 func (n *Node) Run(ctx context.Context) error {
-	if err := n.register(ctx); err != nil {
+	defer n.ports.Close()
+	// The API server does not verify a kubelet's certificate unless it is told to.
+	kubelet := httptest.NewUnstartedServer(n.kubeletAPI())
+	defer kubelet.Close()
+	if err := n.register(ctx, kubelet.Listener.Addr().(*net.TCPAddr).Port); err != nil {
 		return err
 	}
 	pods := coreinformers.NewPodInformer(n.client, metav1.NamespaceAll, 0, cache.Indexers{})
@@ -108,6 +117,7 @@ func (n *Node) Run(ctx context.Context) error {
 	n.pods = corelisters.NewPodLister(pods.GetIndexer())
 	n.secrets = corelisters.NewSecretLister(secrets.GetIndexer())
 	n.configMaps = corelisters.NewConfigMapLister(configMaps.GetIndexer())
+	kubelet.StartTLS()
 
 	// An informer returns only after its handlers have, so no worker is added once the informers are done.
 	var informers, workers sync.WaitGroup
@@ -129,16 +139,23 @@ func (n *Node) Run(ctx context.Context) error {
 }
 
 // register creates the Node object, without which the controller manager collects its Pods as orphans.
-func (n *Node) register(ctx context.Context) (err error) {
+func (n *Node) register(ctx context.Context, kubeletPort int) (err error) {
 	config := rest.CopyConfig(n.opts.Config)
 	config.QPS = -1
 	if n.client, err = kubernetes.NewForConfig(config); err != nil {
 		return err
 	}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}}
-	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	node.Status = corev1.NodeStatus{
+		Conditions:      []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: loopback}},
+		DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(kubeletPort)}},
+	}
 	_, err = n.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
+	if apierrors.IsAlreadyExists(err) {
+		_, err = n.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
+	}
+	if err != nil {
 		return fmt.Errorf("register the node: %w", err)
 	}
 	return nil

@@ -95,7 +95,16 @@ func TestImageChoosesStatus(t *testing.T) {
 		t.Errorf("imageID is %q", id)
 	}
 	c.setImage(web, "web:never-ready")
-	c.awaitPod("web", isUnready)
+	unready := c.awaitPod("web", isUnready)
+	for want, options := range map[string]corev1.PodLogOptions{
+		"starting web:never-ready\nwaiting to become ready\n": {},
+		"waiting to become ready\n":                           {TailLines: new(int64(1))},
+		"start":                                               {LimitBytes: new(int64(5))},
+	} {
+		if log, err := c.node.client.CoreV1().Pods(c.namespace).GetLogs(unready.Name, &options).DoRaw(t.Context()); string(log) != want {
+			t.Errorf("the log is %q (%v), want %q", log, err, want)
+		}
+	}
 	c.await(web, func() bool { return web.Status.AvailableReplicas == 0 })
 	c.setImage(web, "web:failed")
 	if pod := c.awaitPod("web", waitsFor("CrashLoopBackOff")); pod.Status.Phase != corev1.PodRunning {

@@ -3,13 +3,13 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"towline.io/towline/e2e/internal/ports"
 )
 
 // unreadyPeriod replaces a probe's own period until it passes, so that a lab is up as soon as its programs are.
@@ -22,20 +22,19 @@ func (w *worker) assignAddresses(c *corev1.Container) error {
 	if w.addresses == nil {
 		w.addresses = map[int32]string{}
 	}
-	ports := []int32{probePort(c)}
+	wanted := []int32{probePort(c)}
 	for _, port := range c.Ports {
-		ports = append(ports, port.ContainerPort)
+		wanted = append(wanted, port.ContainerPort)
 	}
-	for _, port := range ports {
+	for _, port := range wanted {
 		if port == 0 || w.addresses[port] != "" {
 			continue
 		}
-		listener, err := net.Listen("tcp", loopback+":0")
+		free, err := w.node.ports.Take(1)
 		if err != nil {
-			return fmt.Errorf("find a free port: %w", err)
+			return err
 		}
-		defer listener.Close() // held until the end, so that no two are the same
-		w.addresses[port] = listener.Addr().String()
+		w.addresses[port] = ports.Address(free[0])
 	}
 	return nil
 }

@@ -12,7 +12,12 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
+	"time"
 )
+
+// grace is how long a process has to exit of its own accord, as a Pod has by default.
+const grace = 30 * time.Second
 
 // Command describes a child.
 type Command struct {
@@ -148,9 +153,10 @@ func (p *Process) Wait() error {
 	return p.err
 }
 
-// Stop kills the process and waits for it.
+// Stop sends SIGTERM, then SIGKILL if the process outlasts a grace, and waits for it.
 func (p *Process) Stop() {
-	p.kill()
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // fails only if it has exited
+	defer time.AfterFunc(grace, p.kill).Stop()
 	<-p.exited
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 )
 
@@ -54,6 +55,14 @@ func TestReplaceWaitsForTheNewProcess(t *testing.T) {
 	pid, err := os.ReadFile(filepath.Join(g.PidDir, sleeper.Name))
 	if want := strconv.Itoa((<-next).cmd.Process.Pid) + "\n"; string(pid) != want {
 		t.Errorf("pid file has %q, %v; want %q", pid, err, want)
+	}
+}
+
+func TestProcessIsAskedToStop(t *testing.T) {
+	p := mustStart(t, newGroup(t), sleeper)
+	p.Stop()
+	if signal := p.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(); signal != syscall.SIGTERM {
+		t.Errorf("it ended by %v", signal)
 	}
 }
 
