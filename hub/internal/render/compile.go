@@ -152,6 +152,9 @@ func (l *layer) compile(node any, path *field.Path, depth int) (_ any, err error
 		}
 	case map[string]any:
 		for _, key := range sortedKeys(node) {
+			if strings.Contains(key, "{{") { // an ApplicationSet would expand it
+				return nil, fmt.Errorf("%s: only values are templated, not keys; set the key in an override instead", path.Key(clip(key)))
+			}
 			if node[key], err = l.compile(node[key], path.Child(clip(key)), depth+1); err != nil {
 				return nil, err
 			}

@@ -277,7 +277,7 @@ func (e *evaluator) call(dot any, name string, operands []parse.Node, piped any)
 			return nil, err
 		}
 	}
-	result, err := functions[name].apply(args)
+	result, err := functions[name].run(args)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -52,7 +52,7 @@ var functions = map[string]function{
 	"replace":    ternary(replace),
 	"trunc":      binary(trunc),
 	"printf":     {1, many, printf},
-	"print":      {1, many, func(args []any) (any, error) { return fmt.Sprint(args...), allPrintable(args) }},
+	"print":      {1, many, sprint},
 	"quote":      unary(func(v any) (any, error) { s, err := printable(v); return strconv.Quote(s), err }),
 	"toString":   unary(func(v any) (any, error) { return printable(v) }),
 	"toJson":     unary(func(v any) (any, error) { out, err := json.Marshal(v); return string(out), err }),
@@ -66,15 +66,17 @@ var functions = map[string]function{
 	"last":      unary(func(l []string) (any, error) { return element(l, len(l)-1) }),
 }
 
-func (f function) apply(args []any) (any, error) {
-	switch n := len(args); {
+// accepts checks the number of arguments. Compile does this for every call, so run need not.
+func (f function) accepts(n int) error {
+	switch {
 	case n >= f.min && n <= f.max:
-		return f.run(args)
+		return nil
+	case f.max == 1:
+		return fmt.Errorf("takes 1 argument, not %d", n)
 	case f.min == f.max:
-		return nil, fmt.Errorf("takes %d arguments, not %d", f.min, n)
-	default:
-		return nil, fmt.Errorf("takes %d to %d arguments, not %d", f.min, f.max, n)
+		return fmt.Errorf("takes %d arguments, not %d", f.min, n)
 	}
+	return fmt.Errorf("takes %d to %d arguments, not %d", f.min, f.max, n)
 }
 
 func argument[T any](args []any, i int) (T, error) {
@@ -207,8 +209,12 @@ func trunc(n int, s string) (any, error) {
 	return s[:min(n, len(s))], nil
 }
 
-var boundedFormat = regexp.MustCompile(`^([^%]|%[-+ 0]?[0-9]{0,2}(\.[0-9]{1,2})?[sqvdxt]|%%)*$`)
+var (
+	boundedFormat = regexp.MustCompile(`^([^%]|%[-+ 0]?[0-9]{0,2}(\.[0-9]{1,2})?[sqvdxt]|%%)*$`)
+	formatVerb    = regexp.MustCompile(`%[^a-z%]*[a-z%]`)
+)
 
+// printf refuses what fmt would write into the result as "%!d(string=3)".
 func printf(args []any) (any, error) {
 	format, err := argument[string](args, 0)
 	if err != nil {
@@ -217,19 +223,35 @@ func printf(args []any) (any, error) {
 	if !boundedFormat.MatchString(format) {
 		return nil, errors.New("a format is limited to %s, %q, %v, %d, %x and %t, with widths up to 99")
 	}
-	if err := allPrintable(args); err != nil {
-		return nil, err
+	verbs := slices.DeleteFunc(formatVerb.FindAllString(format, -1), func(verb string) bool { return verb == "%%" })
+	if len(verbs) != len(args)-1 {
+		return nil, fmt.Errorf("the format takes %d values, not %d", len(verbs), len(args)-1)
 	}
-	out := fmt.Sprintf(format, args[1:]...)
-	if strings.Count(out, "%!") > strings.Count(fmt.Sprint(args...), "%!") {
-		return nil, fmt.Errorf("the arguments do not fit the format: %q", clip(out))
+	for i, verb := range verbs {
+		if !strings.Contains(verbsFor(args[i+1]), verb[len(verb)-1:]) {
+			return nil, fmt.Errorf("%s cannot format %s", verb, describe(args[i+1]))
+		}
 	}
-	return out, nil
+	return fmt.Sprintf(format, args[1:]...), nil
 }
 
-func allPrintable(args []any) error {
-	_, err := list(args)
-	return err
+func verbsFor(value any) string {
+	switch value.(type) {
+	case string:
+		return "sqvx"
+	case int:
+		return "dvx"
+	case bool:
+		return "tv"
+	}
+	return ""
+}
+
+func sprint(args []any) (any, error) {
+	if _, err := list(args); err != nil {
+		return nil, err
+	}
+	return fmt.Sprint(args...), nil
 }
 
 func atoi(s string) (any, error) {

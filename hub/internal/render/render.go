@@ -140,9 +140,6 @@ func checkEntry(kind, key, value string) error {
 	if strings.HasPrefix(key, "towline.io/") {
 		return errors.New("keys under towline.io/ are Towline's own; use another prefix")
 	}
-	if strings.Contains(key, "{{") {
-		return errors.New("only values are templated, not keys; set the key in an override instead")
-	}
 	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
 		return fmt.Errorf("not a valid key: %s", problems[0])
 	}

@@ -70,9 +70,7 @@ func (c checker) node(node parse.Node) error {
 	case *parse.TemplateNode:
 		return errNamedTemplate
 	case *parse.IdentifierNode:
-		if _, ok := functions[node.Ident]; !ok {
-			return fmt.Errorf("%q is not a function; %s", clip(node.Ident), advice(node.Ident))
-		}
+		return checkCall(node.Ident, 0)
 	case *parse.NilNode:
 		return errors.New(`nil is not supported; use ""`)
 	case *parse.NumberNode:
@@ -117,6 +115,11 @@ func (c checker) pipe(pipe *parse.PipeNode) error {
 		return errors.New("$ cannot be assigned; give the variable a name")
 	}
 	commands := pipe.Cmds
+	for i, command := range commands {
+		if err := checkCommand(command.Args, i > 0); err != nil {
+			return err
+		}
+	}
 	if len(commands) > 1 && len(commands[0].Args) == 1 {
 		// "X | dig ..." is "dig ... X".
 		if path, ok := c.lookup(slices.Concat(commands[1].Args, commands[0].Args)); ok {
@@ -143,11 +146,34 @@ func (c checker) command(args []parse.Node, piped bool) error {
 	if path, ok := c.lookup(args); ok && !piped {
 		return c.read(path)
 	}
-	if err := c.nodes(args); err != nil {
-		return err
+	if _, call := args[0].(*parse.IdentifierNode); call {
+		args = args[1:]
 	}
-	if _, call := args[0].(*parse.IdentifierNode); !call && (piped || len(args) > 1) {
+	return c.nodes(args)
+}
+
+// checkCommand checks that only a function is given arguments, and the right number.
+func checkCommand(args []parse.Node, piped bool) error {
+	n := len(args) - 1
+	if piped {
+		n++
+	}
+	if function, ok := args[0].(*parse.IdentifierNode); ok {
+		return checkCall(function.Ident, n)
+	}
+	if n > 0 {
 		return fmt.Errorf("%s is not a function, so it takes no arguments", clip(args[0].String()))
+	}
+	return nil
+}
+
+func checkCall(name string, arguments int) error {
+	function, ok := functions[name]
+	if !ok {
+		return fmt.Errorf("%q is not a function; %s", clip(name), advice(name))
+	}
+	if err := function.accepts(arguments); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
