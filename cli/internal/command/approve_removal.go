@@ -19,6 +19,7 @@ type approveRemoval struct {
 	*session
 	id         string
 	insist     bool
+	yes        bool
 	enrollment bool
 }
 
@@ -43,6 +44,7 @@ hub holds it again. To approve only a set that you have reviewed, pass its ID fr
 		RunE:   s.connected(c.run),
 	}
 	cmd.Flags().StringVar(&c.id, "id", "", "Approve only if the held set has this ID")
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "Do not ask first")
 	cmd.Flags().BoolVar(&c.enrollment, "enrollment", false, "The name is a FleetEnrollment's, in the hub's namespace")
 	return cmd
 }
@@ -80,6 +82,11 @@ func (c *approveRemoval) approve(ctx context.Context, object client.Object, held
 	}
 	if _, err := c.replicas(ctx); err != nil {
 		return err
+	}
+	if c.interactive && !c.yes && !c.insist {
+		if err := c.confirm(fmt.Sprintf("If you approve, %s. Approve?", effect)); err != nil {
+			return err
+		}
 	}
 	if err := c.hub.Annotate(ctx, object, v1alpha1.AnnotationApproveRemoval, held.ID); err != nil {
 		return err

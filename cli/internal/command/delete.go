@@ -73,7 +73,7 @@ func (c *deleteApp) run(ctx context.Context, name string) error {
 
 // announce says what will be lost, and asks if there is someone to ask.
 func (c *deleteApp) announce(ctx context.Context, app appView) error {
-	clusters := output.Count(app.summary.Selected+app.summary.Leaving, "cluster")
+	clusters := output.Count(app.Status.Summary.Selected+app.Status.Summary.Leaving, "cluster")
 	c.out.Linef("%s will lose %s: %s.", clusters, app.id(), describePolicy(app.FleetApplication))
 	if !app.observed() && app.DeletionTimestamp == nil {
 		c.out.Linef("That count may be out of date, since the hub has not yet reported on generation %d.", app.Generation)
@@ -138,7 +138,7 @@ func (c *deleteApp) step(ctx context.Context, app appView) error {
 
 // pending says what the deletion waits for, and then what can be done about it.
 func (c *deleteApp) pending(app appView) []string {
-	left := app.summary.Leaving + app.summary.Selected
+	left := app.Status.Summary.Leaving + app.Status.Summary.Selected
 	switch {
 	case app.replicas.Down():
 		return []string{c.noHub(app.replicas)}

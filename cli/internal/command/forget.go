@@ -37,6 +37,9 @@ func (s *session) runForget(ctx context.Context, name string) error {
 	if cluster.connected {
 		return fmt.Errorf("cluster %s is connected, so it cannot be forgotten; to take its apps away, remove it from their Placements", name)
 	}
+	if isConnected(object) { // only the hub has gone, or --hub-namespace is wrong
+		return fmt.Errorf("cluster %s was connected when its hub replica stopped, so it may be well; try again once a running hub shows it as stale", name)
+	}
 	if err := s.hub.Annotate(ctx, object, v1alpha1.AnnotationForget, cluster.claim()); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/cli/internal/hub"
 	"towline.io/towline/cli/internal/output"
 )
 
@@ -41,13 +40,18 @@ func (c *getApps) run(ctx context.Context, name string) error {
 		return err
 	}
 	replicas, err := c.replicas(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	views := make([]appView, len(apps))
+	for i := range apps {
+		views[i] = viewApp(&apps[i], replicas)
+	}
+	switch {
 	case c.format.Structured():
-		return printObjects(c.out, apps, name != "", c.format)
+		return printObjects(c.out, views, name != "", c.format)
 	case len(apps) > 0:
-		c.out.Table(c.table(apps, replicas), c.format)
+		c.out.Table(c.table(views), c.format)
 	case c.all:
 		c.log.Linef("No apps found.")
 	default:
@@ -80,7 +84,7 @@ func (c *getApps) read(ctx context.Context, name string) ([]v1alpha1.FleetApplic
 	return list.Items, err
 }
 
-func (c *getApps) table(apps []v1alpha1.FleetApplication, replicas hub.Replicas) output.Table {
+func (c *getApps) table(apps []appView) output.Table {
 	table := output.Table{
 		Columns: []string{"NAME", "READY", "SELECTED", "UPDATED", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "HELD", "AGE"},
 		Wide:    []string{"SKIPPED", "LEAVING", "PLACEMENT", "MESSAGE"},
@@ -88,9 +92,8 @@ func (c *getApps) table(apps []v1alpha1.FleetApplication, replicas hub.Replicas)
 	if c.all {
 		table.Columns = append([]string{"NAMESPACE"}, table.Columns...)
 	}
-	for i := range apps {
-		app := viewApp(&apps[i], replicas)
-		n := app.summary
+	for _, app := range apps {
+		n := app.Status.Summary
 		var held int32
 		if app.Status.HeldRemoval != nil {
 			held = app.Status.HeldRemoval.Count

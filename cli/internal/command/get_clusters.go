@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/cli/internal/hub"
 	"towline.io/towline/cli/internal/output"
 )
 
@@ -47,15 +46,20 @@ func (c *getClusters) run(ctx context.Context, name string) error {
 		return err
 	}
 	replicas, err := c.replicas(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	views := make([]clusterView, len(clusters))
+	for i := range clusters {
+		views[i] = viewCluster(&clusters[i], replicas)
+	}
+	switch {
 	case c.format.Structured():
-		return printObjects(c.out, clusters, name != "", c.format)
+		return printObjects(c.out, views, name != "", c.format)
 	case len(clusters) > 0:
-		c.out.Table(c.table(clusters, replicas), c.format)
+		c.out.Table(c.table(views), c.format)
 		if name != "" {
-			c.printApps(viewCluster(&clusters[0], replicas))
+			c.printApps(views[0])
 		}
 	case c.selector != "":
 		c.log.Linef("No enrolled cluster has the labels %s.", c.selector)
@@ -83,13 +87,12 @@ func (c *getClusters) read(ctx context.Context, name string) ([]v1alpha1.FleetCl
 	return slices.DeleteFunc(list.Items, func(cluster v1alpha1.FleetCluster) bool { return !selected.Has(cluster.Name) }), err
 }
 
-func (c *getClusters) table(clusters []v1alpha1.FleetCluster, replicas hub.Replicas) output.Table {
+func (c *getClusters) table(clusters []clusterView) output.Table {
 	table := output.Table{
 		Columns: []string{"NAME", "LINK", "FRESH", "LAST-CONTACT", "APPS", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "UNCLAIMED"},
 		Wide:    []string{"ENROLLMENT", "AGENT", "REPLICA", "CERTIFICATE-EXPIRY", "MESSAGE"},
 	}
-	for i := range clusters {
-		cluster := viewCluster(&clusters[i], replicas)
+	for _, cluster := range clusters {
 		apps, in, unclaimed := cluster.apps(), map[v1alpha1.AppState]int{}, 0
 		for _, app := range apps {
 			in[app.State]++
@@ -97,7 +100,7 @@ func (c *getClusters) table(clusters []v1alpha1.FleetCluster, replicas hub.Repli
 				unclaimed++
 			}
 		}
-		fresh, contact, expiry := "False", output.Age(cluster.lastContact, c.hub.Now()), ""
+		fresh, contact, expiry := "False", output.Age(cluster.Status.Link.LastContact.Time, c.hub.Now()), ""
 		if cluster.fresh {
 			fresh = "True"
 		}

@@ -130,11 +130,21 @@ func (s *session) noHub(replicas hub.Replicas) string {
 	return fmt.Sprintf("no hub is running in namespace %q, so every status is stale; check its pods, or set --hub-namespace", s.hubNamespace)
 }
 
-// replicas reads the hub's Leases, and warns if all have lapsed.
+func (s *session) warnUnchecked(replicas hub.Replicas) {
+	if !replicas.Known {
+		s.log.Linef("warning: cannot tell whether a hub is running, since you may not list Leases in namespace %q", s.hubNamespace)
+	}
+}
+
+// replicas reads the hub's Leases, and warns unless they show that a hub is running.
 func (s *session) replicas(ctx context.Context) (hub.Replicas, error) {
 	replicas, err := s.hub.Replicas(ctx)
+	if err != nil {
+		return replicas, err
+	}
+	s.warnUnchecked(replicas)
 	if replicas.Down() {
 		s.log.Linef("warning: %s", s.noHub(replicas))
 	}
-	return replicas, err
+	return replicas, nil
 }

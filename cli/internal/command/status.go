@@ -56,6 +56,7 @@ func (c *status) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	c.warnUnchecked(replicas)
 	app, waited := viewApp(object, replicas), ""
 	if (c.watch || c.timeout > 0) && !settled(app) {
 		if app, err = c.follow(ctx, app); errors.Is(err, context.DeadlineExceeded) {
@@ -112,11 +113,7 @@ func (c *status) report(app appView) {
 	c.out.Linef("Placement:  %s", app.Spec.PlacementRef.Name)
 	c.out.Linef("Ready:      %s: %s", app.ready, c.explain(app))
 	c.out.Linef("Clusters:   %s", app.counts())
-	if !app.replicas.Known {
-		c.out.Linef("Hub:        not checked, since you may not list Leases in namespace %q", c.hubNamespace)
-	}
-	// A dead hub's conditions would say that all is well.
-	if len(app.Status.Conditions) > 0 && !app.replicas.Down() {
+	if len(app.Status.Conditions) > 0 {
 		table := output.Table{Columns: []string{"CONDITION", "STATUS", "REASON", "AGE", "MESSAGE"}, Wide: []string{"GENERATION"}}
 		for _, x := range app.Status.Conditions {
 			if x.ObservedGeneration != app.Generation {
@@ -143,12 +140,11 @@ func (s *session) printClusters(app appView) {
 	}
 	table := output.Table{Columns: []string{"CLUSTER", "STATE", "LAYER", "AGE", "MESSAGE"}}
 	for _, cluster := range app.Status.Clusters {
-		o := app.outcome(cluster.Outcome)
-		table.Add(cluster.Name, o.State, o.Layer, output.Age(o.Since.Time, s.hub.Now()), o.Message)
+		table.Add(cluster.Name, cluster.State, cluster.Layer, output.Age(cluster.Since.Time, s.hub.Now()), cluster.Message)
 	}
 	s.out.Linef("")
 	s.out.Table(table, "")
-	n := app.summary
+	n := app.Status.Summary
 	if more := int(n.Selected-n.Healthy+n.Leaving) - len(app.Status.Clusters); more > 0 {
 		s.out.Linef("and %d more", more)
 	}

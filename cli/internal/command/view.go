@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,23 +15,22 @@ import (
 	"towline.io/towline/cli/internal/output"
 )
 
-// appView is an app's status, less what can no longer be believed.
+// appView is an app's status, less what can no longer be believed. Every format prints this, and never the stored status.
 type appView struct {
 	*v1alpha1.FleetApplication
 	replicas hub.Replicas
-	summary  v1alpha1.Summary
 	ready    metav1.ConditionStatus
 	why      string
 }
 
-func viewApp(app *v1alpha1.FleetApplication, replicas hub.Replicas) appView {
-	v := appView{FleetApplication: app, replicas: replicas, summary: app.Status.Summary, ready: metav1.ConditionUnknown}
+func viewApp(stored *v1alpha1.FleetApplication, replicas hub.Replicas) appView {
+	app := stored.DeepCopy()
+	v := appView{FleetApplication: app, replicas: replicas, ready: metav1.ConditionUnknown}
 	ready := meta.FindStatusCondition(app.Status.Conditions, v1alpha1.ConditionReady)
 	switch {
 	case replicas.Down():
-		n := &v.summary
-		n.Healthy, n.Progressing, n.Failed, n.Stale = 0, 0, 0, n.Selected-n.Skipped
 		v.why = "no hub is running"
+		v.disbelieve()
 	case app.DeletionTimestamp != nil:
 		v.ready, v.why = metav1.ConditionFalse, "it is being deleted"
 	case ready == nil || ready.ObservedGeneration != app.Generation || !v.observed():
@@ -41,6 +41,24 @@ func viewApp(app *v1alpha1.FleetApplication, replicas hub.Replicas) appView {
 	return v
 }
 
+// disbelieve marks stale all that a dead hub left behind.
+func (v appView) disbelieve() {
+	status, since := &v.Status, v.replicas.LastRenewed()
+	n := &status.Summary
+	n.Healthy, n.Progressing, n.Failed, n.Stale = 0, 0, 0, n.Selected-n.Skipped
+	for i := range status.Clusters {
+		status.Clusters[i].Outcome = stale(status.Clusters[i].Outcome, since)
+	}
+	overrule(status.Conditions, metav1.ConditionUnknown, "HubDown", v.why, since)
+}
+
+func overrule(conditions []metav1.Condition, status metav1.ConditionStatus, reason, message string, since time.Time) {
+	for i := range conditions {
+		c := &conditions[i]
+		c.Status, c.Reason, c.Message, c.LastTransitionTime = status, reason, message, metav1.NewTime(since)
+	}
+}
+
 func (v appView) isReady() bool { return v.ready == metav1.ConditionTrue }
 
 // observed reports whether the status is about the spec as it is now. A deletion also starts a generation.
@@ -49,22 +67,14 @@ func (v appView) observed() bool { return v.Status.ObservedGeneration == v.Gener
 func (v appView) id() string { return v.Namespace + "/" + v.Name }
 
 func (v appView) counts() string {
-	n := v.summary
+	n := v.Status.Summary
 	return fmt.Sprintf("%d selected, %d updated; %d healthy, %d progressing, %d failed, %d stale, %d skipped; %d leaving",
 		n.Selected, n.Updated, n.Healthy, n.Progressing, n.Failed, n.Stale, n.Skipped, n.Leaving)
 }
 
-// outcome is how the app stands on one of its listed clusters.
-func (v appView) outcome(o v1alpha1.Outcome) v1alpha1.Outcome {
-	if v.replicas.Down() {
-		return stale(o, v.replicas.LastRenewed())
-	}
-	return o
-}
-
 // stale turns a report into one that was last true at a given time.
 func stale(o v1alpha1.Outcome, since time.Time) v1alpha1.Outcome {
-	if o.State == v1alpha1.AppStale || o.State == v1alpha1.AppSkipped {
+	if o.State == v1alpha1.AppStale || o.State == v1alpha1.AppSkipped || o.State == v1alpha1.AppRemoved {
 		return o
 	}
 	message := "last reported " + string(o.State)
@@ -81,27 +91,36 @@ func stale(o v1alpha1.Outcome, since time.Time) v1alpha1.Outcome {
 type clusterView struct {
 	*v1alpha1.FleetCluster
 	connected, fresh bool
-	lastContact      time.Time // zero while connected, and if not known
-	why              string    // it is not fresh
+	why              string // it is not fresh
 }
 
-func viewCluster(cluster *v1alpha1.FleetCluster, replicas hub.Replicas) clusterView {
-	v := clusterView{FleetCluster: cluster}
-	status := cluster.Status
-	v.connected = meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionConnected)
+func viewCluster(stored *v1alpha1.FleetCluster, replicas hub.Replicas) clusterView {
+	v := clusterView{FleetCluster: stored.DeepCopy()}
+	status := &v.Status
+	if isConnected(stored) && replicas.Lapsed(status.Link.Replica) {
+		status.Link.LastContact = metav1.NewTime(replicas.Renewed(status.Link.Replica))
+		overrule(status.Conditions, metav1.ConditionFalse, "ReplicaLost",
+			fmt.Sprintf("hub replica %s, which held the link, has stopped", status.Link.Replica), status.Link.LastContact.Time)
+	}
+	v.connected = isConnected(v.FleetCluster)
+	if v.fresh = v.connected && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionFresh); v.fresh {
+		return v
+	}
+	since := status.Link.LastContact
 	if fresh := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionFresh); fresh != nil {
-		if v.fresh = v.connected && fresh.Status == metav1.ConditionTrue; !v.fresh {
-			v.why = cmp.Or(fresh.Message, fresh.Reason)
+		v.why = cmp.Or(fresh.Message, fresh.Reason)
+		if v.connected {
+			since = fresh.LastTransitionTime
 		}
 	}
-	switch {
-	case !v.connected:
-		v.lastContact = status.Link.LastContact.Time
-	case replicas.Lapsed(status.Link.Replica):
-		v.connected, v.fresh, v.lastContact = false, false, replicas.Renewed(status.Link.Replica)
-		v.why = fmt.Sprintf("hub replica %s, which held the link, has stopped", status.Link.Replica)
+	for i := range status.Apps {
+		status.Apps[i].Outcome = stale(status.Apps[i].Outcome, since.Time)
 	}
 	return v
+}
+
+func isConnected(cluster *v1alpha1.FleetCluster) bool {
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionConnected)
 }
 
 // claim is what the annotation that forgets the cluster must hold.
@@ -113,26 +132,13 @@ func (v clusterView) link() string {
 		return "Connected"
 	case v.Annotations[v1alpha1.AnnotationForget] == v.claim():
 		return "Forgotten"
-	case v.Status.Link.Claim == 0 && v.Status.Link.Replica == "" && v.lastContact.IsZero():
+	case v.Status.Link.Claim == 0 && v.Status.Link.Replica == "" && v.Status.Link.LastContact.IsZero():
 		return "NeverConnected"
 	}
 	return "Stale"
 }
 
 // apps are those that the cluster still holds.
-func (v clusterView) apps() (apps []v1alpha1.AppStatus) {
-	since := v.lastContact
-	if fresh := meta.FindStatusCondition(v.Status.Conditions, v1alpha1.ConditionFresh); v.connected && fresh != nil {
-		since = fresh.LastTransitionTime.Time
-	}
-	for _, app := range v.Status.Apps {
-		if app.State == v1alpha1.AppRemoved {
-			continue
-		}
-		if !v.fresh {
-			app.Outcome = stale(app.Outcome, since)
-		}
-		apps = append(apps, app)
-	}
-	return apps
+func (v clusterView) apps() []v1alpha1.AppStatus {
+	return slices.DeleteFunc(slices.Clone(v.Status.Apps), func(app v1alpha1.AppStatus) bool { return app.State == v1alpha1.AppRemoved })
 }

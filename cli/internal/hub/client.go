@@ -64,7 +64,7 @@ func (c *Client) Get(ctx context.Context, namespace, name string, into client.Ob
 	if err := c.api.Get(ctx, client.ObjectKeyFromObject(into), into); err != nil {
 		return c.explain(err, into)
 	}
-	c.setKind(into)
+	c.tidy(into)
 	return nil
 }
 
@@ -75,7 +75,7 @@ func (c *Client) List(ctx context.Context, into client.ObjectList, options ...cl
 		list, _ := into.DeepCopyObject().(client.ObjectList)
 		return list, c.api.List(ctx, list, append([]client.ListOption{client.Limit(page.Limit), client.Continue(page.Continue)}, options...)...)
 	}).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		c.setKind(item)
+		c.tidy(item)
 		items = append(items, item)
 		return nil
 	})
@@ -113,9 +113,12 @@ func (c *Client) Delete(ctx context.Context, object client.Object) error {
 	return c.explain(c.api.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}), object)
 }
 
-// setKind restores what decoding drops, so that a printed object can be applied.
-func (c *Client) setKind(object runtime.Object) {
+// tidy makes an object print as it does in kubectl: with the kind that decoding drops, and without managed fields.
+func (c *Client) tidy(object runtime.Object) {
 	object.GetObjectKind().SetGroupVersionKind(c.kind(object))
+	if object, ok := object.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+	}
 }
 
 func (c *Client) kind(object runtime.Object) schema.GroupVersionKind {

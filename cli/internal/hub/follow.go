@@ -106,7 +106,7 @@ func (s *following) show(ctx context.Context, app *v1alpha1.FleetApplication) er
 		return err
 	}
 	if app != nil {
-		s.setKind(app)
+		s.tidy(app)
 	}
 	s.done, s.result = s.See(app, replicas)
 	s.done = s.done || s.result != nil

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -42,18 +43,29 @@ func (p *Printer) Object(value any, format Format) error {
 	if err != nil {
 		return err
 	}
-	text := escapeControls(string(raw) + "\n")
+	text := string(raw) + "\n"
 	if format == YAML {
-		if raw, err = yaml.JSONToYAML([]byte(text)); err != nil {
-			return err
-		}
-		text = string(raw)
+		text, err = toYAML(text)
 	}
-	p.write(text)
-	return nil
+	if err == nil {
+		p.write(escapeControls(text))
+	}
+	return err
 }
 
-// escapeControls covers those that encoding/json leaves as they are, such as the one-character form of "ESC [".
+// toYAML leaves bidirectional controls only in double-quoted strings, where they can be escaped. The encoder takes
+// them for printable, so each gets a NUL in front, which forces the quotes and is then taken out.
+func toYAML(jsonText string) (string, error) {
+	out, err := yaml.JSONToYAML([]byte(escapeControls(bidi.ReplaceAllString(jsonText, `\u0000$0`))))
+	return markedBidi.ReplaceAllString(string(out), "$1"), err
+}
+
+var (
+	bidi       = regexp.MustCompile(`[\x{061c}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+	markedBidi = regexp.MustCompile(`\\0(` + bidi.String() + `)`)
+)
+
+// escapeControls covers those that the encoders leave as they are, such as the one-character form of "ESC [".
 func escapeControls(text string) string {
 	var out strings.Builder
 	for _, r := range text {

@@ -27,7 +27,10 @@ func Clean(text string) string {
 	}, text)
 }
 
-func isControl(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+// isControl includes three characters that YAML cannot hold as they are.
+func isControl(r rune) bool {
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == 0xfeff || r == 0xfffe || r == 0xffff
+}
 
 // Printer writes cleaned lines and tables. After a failed write it writes no more, and Err says why.
 type Printer struct {
