@@ -108,7 +108,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 		return err
 	}
 	return errors.Join(
-		enrollment.Setup(mgr, enrollment.Options{Namespace: o.namespace, Fleet: view}),
+		enrollment.Setup(mgr, enrollment.Options{Namespace: o.namespace, Fleet: view, ReplicasChanged: roster.Subscribe}),
 		addon.Setup(mgr, addon.Options{Namespace: o.namespace, Address: address, Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority}),
 		application.Setup(mgr, application.Options{Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe}),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster}),

@@ -1,0 +1,31 @@
+package stream
+
+import (
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"towline.io/towline/api/v1alpha1"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+func TestADeadReplicasClaimKeepsNoVerdict(t *testing.T) {
+	vouched := time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC)
+	status := describe(v1alpha1.FleetClusterStatus{}, observation{
+		argocd:  &towlinev1.ArgoCD{Reconciling: true},
+		reports: []*towlinev1.Report{{App: "shop/orders", State: towlinev1.State_STATE_HEALTHY}},
+		order:   func(string) (string, int64, bool) { return "e", 1, true },
+	}, vouched.Add(-time.Hour))
+	if !claimed(status) {
+		t.Fatalf("%+v is not claimed", status)
+	}
+
+	abandon(&status, vouched)
+	if claimed(status) || meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionFresh).Reason != "ReplicaLost" {
+		t.Errorf("conditions: %+v", status.Conditions)
+	}
+	if app := status.Apps[0]; app.State != v1alpha1.AppStale || !app.Since.Time.Equal(vouched) {
+		t.Errorf("%+v should be stale since %s", app, vouched)
+	}
+}
