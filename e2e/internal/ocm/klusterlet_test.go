@@ -26,7 +26,11 @@ import (
 	"towline.io/towline/e2e/internal/relay"
 )
 
-const day = 24 * time.Hour
+const (
+	day = 24 * time.Hour
+	// brief is the certificate lifetime that gives the quickest pace.
+	brief = 12 * time.Second
+)
 
 func (f fixture) awaitSecret(cert []byte) *corev1.Secret {
 	f.Helper()
@@ -107,27 +111,29 @@ func TestRequestsStall(t *testing.T) {
 
 func TestCutClusterIsTaintedAndReturns(t *testing.T) {
 	t.Parallel()
-	f := newFixture(t, time.Minute)
-	link := f.runKlusterlet(time.Minute)
+	f := newFixture(t, brief)
+	link := f.runKlusterlet(brief)
 	addon := f.addAddon()
-	awaitAddon := func(status metav1.ConditionStatus) {
+	awaitAddon := func(status metav1.ConditionStatus, label string) {
 		t.Helper()
 		f.await(addon, "Available="+string(status), func() bool {
 			return meta.IsStatusConditionPresentAndEqual(addon.Status.Conditions, addonv1beta1.ManagedClusterAddOnConditionAvailable, status)
 		})
+		c := &clusterv1.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: f.cluster}}
+		f.await(c, "the label "+label, func() bool { return c.Labels["feature.open-cluster-management.io/addon-demo"] == label })
 	}
 	f.must(f.Create(t.Context(), &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.cluster, Name: addon.Name},
 		Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())},
 	}))
 	f.awaitCluster(metav1.ConditionTrue, "")
-	awaitAddon(metav1.ConditionTrue)
+	awaitAddon(metav1.ConditionTrue, "available")
 
 	link.Set(relay.Cut)
 	if c := f.awaitCluster(metav1.ConditionUnknown, clusterv1.ManagedClusterTaintUnreachable); c.Spec.Taints[0].TimeAdded.IsZero() {
 		t.Error("the taint has no timeAdded")
 	}
-	awaitAddon(metav1.ConditionUnknown)
+	awaitAddon(metav1.ConditionUnknown, "unreachable")
 	f.must(f.Create(t.Context(), &clusterv1alpha1.ClusterClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: f.cluster}, Spec: clusterv1alpha1.ClusterClaimSpec{Value: "eu"},
 	}))
@@ -137,7 +143,7 @@ func TestCutClusterIsTaintedAndReturns(t *testing.T) {
 	f.await(c, "the claim", func() bool {
 		return slices.Contains(c.Status.ClusterClaims, clusterv1.ManagedClusterClaim{Name: f.cluster, Value: "eu"})
 	})
-	awaitAddon(metav1.ConditionTrue)
+	awaitAddon(metav1.ConditionTrue, "available")
 }
 
 func TestWorkIsAppliedPrunedAndDeletedWithItsCluster(t *testing.T) {

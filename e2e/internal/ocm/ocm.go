@@ -69,7 +69,8 @@ func paceFor(certLifetime time.Duration) pace {
 		}
 		return min(usual, max(least, time.Duration(float64(usual)*certLifetime.Hours()/24)))
 	}
-	lease := shrink(time.Minute, 5*time.Second)
+	// A busy machine would miss a Lease under 5 s, so only certificates that last under a minute get one.
+	lease := shrink(time.Minute, min(5*time.Second, max(time.Second, (certLifetime/12).Truncate(time.Second))))
 	return pace{
 		leaseRenewal: lease,
 		leaseGrace:   5 * lease,

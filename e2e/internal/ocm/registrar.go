@@ -3,7 +3,9 @@ package ocm
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -31,7 +33,7 @@ var (
 		"ManagedClusterLeaseUpdateStopped", "The klusterlet has stopped renewing its lease")
 )
 
-// registrar is the hub's half of registration: it notices silence, taints, and clears up after a deleted cluster.
+// registrar is the hub's half of registration: it notices silence, taints and labels, and clears up after a deleted cluster.
 type registrar struct {
 	hub  client.Client
 	live client.Reader
@@ -67,8 +69,13 @@ func (r registrar) reconcile(ctx context.Context, req reconcile.Request) (reconc
 		return reconcile.Result{RequeueAfter: young}, nil
 	}
 	taints := taintsFor(cluster.Spec.Taints, available, time.Now())
-	if controllerutil.AddFinalizer(&cluster, cleanupFinalizer) || !equality.Semantic.DeepEqual(taints, cluster.Spec.Taints) {
-		cluster.Spec.Taints = taints
+	var addons addonv1beta1.ManagedClusterAddOnList
+	if err := r.hub.List(ctx, &addons, client.InNamespace(cluster.Name), client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, err
+	}
+	labels := withAddonLabels(cluster.Labels, addons.Items)
+	if controllerutil.AddFinalizer(&cluster, cleanupFinalizer) || !equality.Semantic.DeepEqual(taints, cluster.Spec.Taints) || !maps.Equal(labels, cluster.Labels) {
+		cluster.Spec.Taints, cluster.Labels = taints, labels
 		if err := r.hub.Update(ctx, &cluster); err != nil {
 			return reconcile.Result{}, err
 		}
@@ -131,6 +138,26 @@ func taintsFor(have []clusterv1.Taint, available *metav1.Condition, now time.Tim
 		}
 	}
 	return taints
+}
+
+// withAddonLabels mirrors each addon's health in a label, so a cluster's labels change when it goes silent.
+// Unlike OCM it gives none to an addon that nobody has judged, which spares a write for each simulated cluster.
+func withAddonLabels(have map[string]string, addons []addonv1beta1.ManagedClusterAddOn) map[string]string {
+	const prefix = "feature.open-cluster-management.io/addon-"
+	health := map[metav1.ConditionStatus]string{
+		metav1.ConditionTrue: "available", metav1.ConditionFalse: "unhealthy", metav1.ConditionUnknown: "unreachable",
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, have)
+	maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, prefix) })
+	for i := range addons {
+		addon := &addons[i]
+		available := meta.FindStatusCondition(addon.Status.Conditions, addonv1beta1.ManagedClusterAddOnConditionAvailable)
+		if available != nil && addon.DeletionTimestamp == nil {
+			labels[prefix+addon.Name] = health[available.Status]
+		}
+	}
+	return labels
 }
 
 func setAddonsAvailable(ctx context.Context, hub client.Client, cluster string, available metav1.Condition) error {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/internal/apitest"
 )
@@ -20,12 +21,12 @@ import (
 func TestSimulatedClusterKeepsItsFilesUnlessCut(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	f := newFixture(t, time.Minute)
+	f := newFixture(t, brief)
 	f.must(JoinSimulated(t.Context(), server.Config, f.cluster, nil))
 	var cut atomic.Bool
 	f.run(func(ctx context.Context) error {
 		return RunSimulated(ctx, SimulatedOptions{
-			Names: []string{f.cluster}, Hub: server.Config, Dir: dir, CertLifetime: time.Minute, APICut: func(string) bool { return cut.Load() },
+			Names: []string{f.cluster}, Hub: server.Config, Dir: dir, CertLifetime: brief, APICut: func(string) bool { return cut.Load() },
 		})
 	})
 	path := func(name string) string { return filepath.Join(dir, "certs", f.cluster, name) }
@@ -63,7 +64,10 @@ func TestSimulatedClusterKeepsItsFilesUnlessCut(t *testing.T) {
 	f.awaitCluster(metav1.ConditionTrue, "")
 	awaitFile("ca.crt", "second")
 
-	f.awaitGone(csr) // by the cleaner
+	// Ageing the approval spares the wait for the cleaner, unless that has come already.
+	csr.Status.Conditions[0].LastUpdateTime = metav1.NewTime(time.Now().Add(-time.Hour))
+	f.must(client.IgnoreNotFound(f.SubResource("approval").Update(t.Context(), csr)))
+	f.awaitGone(csr)
 	f.must(f.Delete(t.Context(), addon))
 	awaitFile("tls.crt", "")
 }
