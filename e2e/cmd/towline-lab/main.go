@@ -34,6 +34,8 @@ func newRoot() *cobra.Command {
 	dir := root.PersistentFlags().String("dir", ".lab", "the lab's folder")
 	root.AddCommand(
 		newUp(dir),
+		newDemo(),
+		newBench(),
 		newOrder(dir, lab.Cut, "CLUSTER", "Close a cluster's gRPC link and refuse new ones"),
 		newOrder(dir, lab.Freeze, "CLUSTER", "Stall a cluster's gRPC link without closing it"),
 		newOrder(dir, lab.Heal, "CLUSTER", "Undo cut and freeze"),

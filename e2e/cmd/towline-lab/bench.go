@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"towline.io/towline/e2e/internal/bench"
+)
+
+func newBench() *cobra.Command {
+	var (
+		s      scratch
+		o      bench.Options
+		format string
+	)
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Measure latency, memory and hub writes, in a lab of its own",
+		Long: `Measure latency, memory and hub writes, in a lab of its own.
+
+Progress goes to standard error. A missed target is marked, and does not change the exit code.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if format != "table" && format != "json" {
+				return fmt.Errorf("--output is %q; give table or json", format)
+			}
+			s.progress = cmd.ErrOrStderr()
+			return s.use(cmd.Context(), func() error {
+				report, err := bench.Run(cmd.Context(), o, s.withLab, s.progress)
+				if err != nil {
+					return err
+				}
+				if format == "json" {
+					return report.WriteJSON(cmd.OutOrStdout())
+				}
+				return report.WriteTable(cmd.OutOrStdout())
+			})
+		},
+	}
+	s.addFlag(cmd)
+	flags := cmd.Flags()
+	flags.IntVar(&o.Apps, "apps", 1, "apps on the spoke")
+	flags.IntVar(&o.Edits, "edits", 200, "edits to time, and as many for the floor")
+	flags.DurationVar(&o.Rest, "rest", 70*time.Second, "how long to count the writes of a quiet lab")
+	flags.StringVarP(&format, "output", "o", "table", "table or json")
+	return cmd
+}

@@ -1,0 +1,91 @@
+// Package bench measures Towline in a lab, from outside: through the API servers, the audit log and /proc.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"towline.io/towline/e2e/internal/lab"
+)
+
+const maxApps = 1000
+
+// Options size the measurements.
+type Options struct {
+	Apps  int
+	Edits int
+	// Rest is how long the writes of a quiet lab are counted.
+	Rest time.Duration
+}
+
+func (o Options) validate() (err error) {
+	if o.Apps < 1 || o.Apps > maxApps {
+		err = fmt.Errorf("--apps is %d; give a number from 1 to %d", o.Apps, maxApps)
+	}
+	if o.Edits < 1 {
+		err = errors.Join(err, fmt.Errorf("--edits is %d; give at least 1", o.Edits))
+	}
+	if o.Rest <= 0 {
+		err = errors.Join(err, fmt.Errorf("--rest is %s; give a positive duration, such as 70s", o.Rest))
+	}
+	return err
+}
+
+// A suite is steps that share a lab. Each starts from what the one before it left.
+type suite struct {
+	lab   lab.Options
+	steps []step
+}
+
+type step struct {
+	title string
+	run   func(*rig, context.Context) ([]Figure, error)
+}
+
+var suites = []suite{{
+	lab: lab.Options{Spokes: 1, HubReplicas: 1, CertLifetime: 24 * time.Hour},
+	steps: []step{
+		{"ship the apps", (*rig).shipApps},
+		{"time edits", (*rig).timeEdits},
+		{"count the writes of a quiet lab", (*rig).countQuietWrites},
+		{"read memory", (*rig).readMemory},
+	},
+}}
+
+// WithLab starts a lab, calls work with its folder, and stops it.
+type WithLab func(ctx context.Context, o lab.Options, work func(dir string) error) error
+
+// Run takes every measurement.
+func Run(ctx context.Context, o Options, withLab WithLab, progress io.Writer) (*Report, error) {
+	if err := o.validate(); err != nil {
+		return nil, err
+	}
+	report, err := newReport(o)
+	if err != nil {
+		return nil, err
+	}
+	for _, suite := range suites {
+		err := withLab(ctx, suite.lab, func(dir string) error {
+			r, err := newRig(dir, o, suite.lab)
+			if err != nil {
+				return err
+			}
+			for _, step := range suite.steps {
+				fmt.Fprintln(progress, "bench:", step.title)
+				figures, err := step.run(r, ctx)
+				if err != nil {
+					return fmt.Errorf("%s: %w", step.title, err)
+				}
+				report.Figures = append(report.Figures, figures...)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return report, nil
+}

@@ -1,0 +1,64 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestPercentileIsByNearestRank(t *testing.T) {
+	for _, c := range []struct{ samples, percent, want int }{{1, 50, 1}, {1, 99, 1}, {3, 50, 2}, {200, 50, 100}, {200, 99, 198}, {20, 99, 20}} {
+		var samples []time.Duration
+		for n := c.samples; n > 0; n-- {
+			samples = append(samples, time.Duration(n)*time.Millisecond)
+		}
+		if got := percentile(samples, c.percent); got != float64(c.want) {
+			t.Errorf("p%d of 1 to %d is %v, want %d", c.percent, c.samples, got, c.want)
+		}
+	}
+}
+
+func TestQuietFiguresCountOnlyThePeriod(t *testing.T) {
+	from := time.Date(2026, 1, 1, 0, 0, 10, 0, time.UTC)
+	event := func(second int, user, resource string) string {
+		return fmt.Sprintf(`{"requestReceivedTimestamp":"2026-01-01T00:00:%02d.000000Z","verb":"update","user":{"username":%q},"objectRef":{"resource":%q}}`+"\n",
+			second, user, resource)
+	}
+	log := event(9, "towline-hub", "fleetrollouts") + event(10, "towline-hub", "leases") + event(11, "other", "leases") +
+		event(12, "other", "secrets") + event(20, "towline-hub", "fleetrollouts") + `{"half":`
+	figures, err := quietFigures(log, from, from.Add(10*time.Second))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if f := figures[0]; f.Value != 1 || *f.Met || !slices.Equal(f.Notes, []string{"update secrets by other: 1"}) {
+		t.Errorf("writes are %+v, want the one Secret, as a miss", f)
+	}
+	if f := figures[1]; f.Value != 1 {
+		t.Errorf("Lease renewals are %v, want 1", f.Value)
+	}
+	if _, err := quietFigures("", from, from.Add(time.Second)); err == nil {
+		t.Error("an empty audit log passed for a quiet lab")
+	}
+}
+
+func TestTableMarksAMissedTarget(t *testing.T) {
+	report := Report{Figures: []Figure{Figure{Title: "Edit", Unit: "ms", Value: 80.04}.beside(8).atMost(75)}}
+	var out strings.Builder
+	if err := report.WriteTable(&out); err != nil {
+		t.Fatal(err)
+	}
+	if want := "Edit 80 ms 8 ms 10x 75 ms: MISSED"; !strings.HasSuffix(strings.Join(strings.Fields(out.String()), " "), want) {
+		t.Errorf("want a row %q in:\n%s", want, &out)
+	}
+}
+
+func TestBadOptionsAreNamedBeforeALabStarts(t *testing.T) {
+	_, err := Run(t.Context(), Options{}, nil, nil)
+	for _, flag := range []string{"--apps", "--edits", "--rest"} {
+		if err == nil || !strings.Contains(err.Error(), flag) {
+			t.Errorf("error is %v, want it to name %s", err, flag)
+		}
+	}
+}

@@ -1,0 +1,54 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"towline.io/towline/e2e/internal/lab"
+)
+
+// patience only bounds a failure, so it allows for a slow machine.
+const patience = 3 * time.Minute
+
+// rig is a running lab, as a step sees it.
+type rig struct {
+	Options
+	dir string
+	hub client.WithWatch
+	// spokes are the real ones, spoke-1 first.
+	spokes []client.WithWatch
+}
+
+func newRig(dir string, o Options, fleet lab.Options) (r *rig, err error) {
+	r = &rig{Options: o, dir: dir, spokes: make([]client.WithWatch, fleet.Spokes)}
+	for i := range r.spokes {
+		if r.spokes[i], err = r.connect(fmt.Sprintf("spoke-%d", i+1)); err != nil {
+			return nil, err
+		}
+	}
+	r.hub, err = r.connect("hub")
+	return r, err
+}
+
+func (r *rig) connect(cluster string) (client.WithWatch, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", r.path(cluster+".kubeconfig"))
+	if err != nil {
+		return nil, err
+	}
+	config.QPS = -1 // or the client's own limiter would be measured
+	return client.NewWithWatch(config, client.Options{Scheme: lab.Scheme()})
+}
+
+func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
+
+// read returns one of the lab's files, trimmed.
+func (r *rig) read(name string) (string, error) {
+	text, err := os.ReadFile(r.path(name))
+	return strings.TrimSpace(string(text)), err
+}
