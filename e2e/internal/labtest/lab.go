@@ -13,6 +13,8 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -47,21 +49,6 @@ type Cluster struct {
 	Config     *rest.Config
 }
 
-// Main runs a package's tests against one lab, started with these flags of `up`. Call it from TestMain.
-// If a test fails, the lab's folder is kept.
-func Main(m *testing.M, l *Lab, flags ...string) {
-	code := 1
-	err := l.up(os.Stderr, flags)
-	if err == nil {
-		code = m.Run()
-	}
-	if err = errors.Join(err, l.down(os.Stderr, code != 0)); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
-	}
-	os.Exit(code)
-}
-
 // Start gives a test a lab of its own, started with these flags of `up`. If the test fails, the lab's folder is kept.
 func Start(t testing.TB, flags ...string) *Lab {
 	t.Helper()
@@ -86,8 +73,10 @@ func Bin(name string) string {
 	return filepath.Join(filepath.Dir(file), "..", "..", "..", "bin", name)
 }
 
+var quiet = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
+
 func (l *Lab) up(output io.Writer, flags []string) (err error) {
-	log.SetLogger(logr.Discard())
+	quiet()
 	if _, err := os.Stat(Bin("towline-lab")); err != nil {
 		return fmt.Errorf("run `make build` first: %w", err)
 	}
@@ -180,6 +169,30 @@ func (l *Lab) Pid(t testing.TB, name string) int {
 		t.Fatal(err)
 	}
 	return pid
+}
+
+// Suspend stops a process, as a hung one would be, until resume is called or the test ends.
+func (l *Lab) Suspend(t testing.TB, name string) (resume func()) {
+	t.Helper()
+	process, err := os.FindProcess(l.Pid(t, name))
+	if err == nil {
+		err = process.Signal(syscall.SIGSTOP)
+	}
+	if err != nil {
+		t.Fatalf("suspend %s: %v", name, err)
+	}
+	resume = func() { _ = process.Signal(syscall.SIGCONT) } // the test may have killed it
+	t.Cleanup(resume)
+	return resume
+}
+
+// Break runs cut or freeze on a cluster's link. The link is healed when heal is called or the test ends.
+func (l *Lab) Break(t testing.TB, verb, cluster string) (heal func()) {
+	t.Helper()
+	l.Do(t, verb, cluster)
+	heal = func() { l.Do(t, "heal", cluster) }
+	t.Cleanup(heal)
+	return heal
 }
 
 // Log returns all that a process has logged, across its restarts.

@@ -8,7 +8,7 @@ import (
 const (
 	// patience is generous because it only bounds a failure: no test measures speed.
 	patience = 3 * time.Minute
-	interval = 200 * time.Millisecond
+	interval = 300 * time.Millisecond
 )
 
 // Eventually fails the test unless check comes to return nil.
