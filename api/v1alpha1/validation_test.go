@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -25,7 +26,7 @@ const (
 	app        = `{kind: FleetApplication, metadata: {name: orders, namespace: default}, spec: {placementRef: {name: prod}, template: {spec: {project: shop}}}}`
 	enrollment = `{kind: FleetEnrollment, metadata: {name: all, namespace: default}, spec: {placementRef: {name: all}}}`
 	cluster    = `{kind: FleetCluster, metadata: {name: edge}}`
-	rollout    = `{kind: FleetRollout, metadata: {name: shop.orders, namespace: default}, spec: {application: {namespace: shop, name: orders}, format: 1, payload: ""}}`
+	rollout    = `{kind: FleetRollout, metadata: {name: shop.orders, namespace: default}, spec: {application: {namespace: shop, name: orders}, format: 1, payload: e30=}}`
 )
 
 // check sets one field to a value written in YAML. An empty refusal means that the API server must accept it.
@@ -226,6 +227,28 @@ func TestStoredValues(t *testing.T) {
 			stored, err := yaml.Marshal(value)
 			expect(t, err, "")
 			if diff := cmp.Diff(parse(t, test.want), parse(t, string(stored))); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+// The API server drops nulls from a merge patch, even inside a list. docs/templates.md warns of it.
+func TestOnlyServerSideApplyKeepsNullsThroughAnEdit(t *testing.T) {
+	c := connect(t)
+	const overrides = `[{"patch":{"spec":{"syncPolicy":null}},"selector":{}}]`
+	body := `{"apiVersion":"towline.io/v1alpha1","kind":"FleetApplication","spec":{"overrides":` + overrides + `}}`
+	for kind, want := range map[types.PatchType]string{
+		types.ApplyPatchType: overrides,
+		types.MergePatchType: "[{patch: {spec: {}}, selector: {}}]",
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			o := object(t, app)
+			create(t, c, o)
+			expect(t, c.Patch(t.Context(), o, client.RawPatch(kind, []byte(body)), client.FieldOwner("test")), "")
+			got, _, err := unstructured.NestedFieldNoCopy(o.Object, "spec", "overrides")
+			expect(t, err, "")
+			if diff := cmp.Diff(parse(t, want), got); diff != "" {
 				t.Error(diff)
 			}
 		})
