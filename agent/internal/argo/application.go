@@ -67,8 +67,8 @@ type Resource struct {
 	Health    Health `json:"health"`
 }
 
-// Unwell reports whether the resource has a health check and does not pass it.
-func (r Resource) Unwell() bool { return r.Health.Status != "" && r.Health.Status != "Healthy" }
+// Degraded reports whether the resource has failed its health check.
+func (r Resource) Degraded() bool { return r.Health.Status == "Degraded" }
 
 // Failed reports whether a sync failed on the resource.
 func (r Resource) Failed() bool {
@@ -95,7 +95,7 @@ type SyncResult struct {
 // Trim drops what decoding kept and nothing reads, so that a cached Application does not grow with its resources.
 func (a *Application) Trim() {
 	a.ManagedFields = nil
-	a.Status.Resources = firstOf(a.Status.Resources, Resource.Unwell)
+	a.Status.Resources = firstOf(a.Status.Resources, Resource.Degraded)
 	if op := a.Status.OperationState; op != nil && op.SyncResult != nil {
 		op.SyncResult.Resources = firstOf(op.SyncResult.Resources, Resource.Failed)
 	}

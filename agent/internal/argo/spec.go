@@ -16,11 +16,11 @@ func Same(a, b json.RawMessage) bool {
 }
 
 func normalSpec(raw json.RawMessage) any {
-	spec := normal(raw)
-	if fields, ok := spec.(map[string]any); ok && fields["project"] == nil {
-		fields["project"] = "default"
+	fields, _ := normal(raw).(map[string]any)
+	if fields["project"] == "default" {
+		delete(fields, "project")
 	}
-	return spec
+	return prune("", fields)
 }
 
 func normal(raw json.RawMessage) any {
@@ -64,10 +64,25 @@ func pruneObject(field string, object map[string]any) any {
 			}
 		}
 	}
+	if field == "kustomize" && onlyModifiers(object) {
+		return nil
+	}
 	if len(object) == 0 && field != "automated" && field != "plugin" && field != "managedNamespaceMetadata" {
 		return nil
 	}
 	return object
+}
+
+// onlyModifiers reports whether Kustomize options only qualify others that are absent. Argo CD removes such a block.
+func onlyModifiers(options map[string]any) bool {
+	for key := range options {
+		switch key {
+		case "forceCommonLabels", "forceCommonAnnotations", "commonAnnotationsEnvsubst", "labelWithoutSelector", "labelIncludeTemplates":
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // dropNulls does what the merge patch does by which Argo CD copies a source into the status.

@@ -109,6 +109,9 @@ func operation(app *argo.Application, want target) (Verdict, bool) {
 		}
 		return Failed(layerOf(message, syncLayers, pb.Layer_LAYER_APPLY), message), true
 	}
+	if op.Phase == "Running" && op.SyncResult != nil && !want.syncedIn(op.SyncResult, app.Status.Sync.Revisions) {
+		return Progressing("a sync of an earlier revision is still running; if it is stuck, terminate it in Argo CD"), true
+	}
 	return Progressing("syncing"), app.Operation != nil || !failed && op.Phase != "Succeeded"
 }
 
@@ -141,7 +144,7 @@ func health(status argo.Status) Verdict {
 		return Progressing(message)
 	}
 	for _, r := range status.Resources {
-		if r.Health.Status == "Degraded" {
+		if r.Degraded() {
 			message += fmt.Sprintf("; %s %s: %s", r.Kind, r.Name, r.Health.Message)
 		}
 	}

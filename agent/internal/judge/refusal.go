@@ -10,7 +10,10 @@ import (
 	pb "towline.io/towline/proto/towline/v1"
 )
 
-var unknownField = regexp.MustCompile(`unknown field "([^"]+)"`)
+var (
+	unknownField = regexp.MustCompile(`unknown field "([^"]+)"`)
+	oneOfSources = regexp.MustCompile(`^spec\.sources\[\d+\]`)
+)
 
 // rightField maps fields that people paste from guides to the ones that Argo CD has.
 var rightField = map[string]string{
@@ -35,6 +38,14 @@ var rightField = map[string]string{
 	"spec.source.helm.valuesFiles":          "spec.source.helm.valueFiles",
 }
 
+func rightFieldFor(field string) string {
+	const single = "spec.source"
+	if source := oneOfSources.FindString(field); source != "" {
+		return strings.Replace(rightField[single+field[len(source):]], single, source, 1)
+	}
+	return rightField[field]
+}
+
 // Refusal judges a write that the API server refused. It returns false for an error that says nothing about the app.
 func Refusal(err error) (Verdict, bool) {
 	var status apierrors.APIStatus
@@ -56,7 +67,7 @@ func Refusal(err error) (Verdict, bool) {
 	var problems []string
 	for _, match := range unknownField.FindAllStringSubmatch(detail, -1) {
 		problem := "this cluster's Argo CD has no field " + match[1]
-		if right, known := rightField[match[1]]; known {
+		if right := rightFieldFor(match[1]); right != "" {
 			problem += ": use " + right
 		}
 		problems = append(problems, problem)
