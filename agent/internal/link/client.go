@@ -63,12 +63,17 @@ type Client struct {
 func (c *Client) Run(ctx context.Context) {
 	backoff := firstBackoff
 	for {
+		began := time.Now()
 		welcomed, err := c.attempt(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if welcomed {
-			backoff, c.lastProblem = firstBackoff, ""
+			c.lastProblem = ""
+		}
+		// A hub that welcomes the agent and then drops it must not be redialled at full speed.
+		if welcomed && time.Since(began) >= wire.HeartbeatInterval {
+			backoff = firstBackoff
 		}
 		c.warnOnce(&c.lastProblem, "no link to the hub; retrying", err)
 		select {

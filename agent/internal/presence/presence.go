@@ -25,6 +25,7 @@ const (
 	refreshEvery = 30 * time.Second
 	renewEvery   = time.Minute
 	retryEvery   = 5 * time.Second
+	lastWords    = 2 * time.Second
 )
 
 // Presence keeps the status ConfigMap and the addon's Lease.
@@ -55,6 +56,13 @@ func (p *Presence) Run(ctx context.Context) {
 	group.Go(func() { p.keepStatus(ctx, p.writeStatus) })
 	group.Go(func() { p.keepLease(ctx) })
 	group.Wait()
+
+	// An agent that has stopped hears nothing, and no other may follow to say so.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	defer cancel()
+	if err := p.writeStatus(ctx, map[string]string{"hubLink": "Stale"}); err != nil {
+		p.log.Warn("cannot mark the link as stale", "error", err)
+	}
 }
 
 func (p *Presence) keepStatus(ctx context.Context, write func(context.Context, map[string]string) error) {
