@@ -28,11 +28,15 @@ func (m *Monitor) Due(now time.Time) bool {
 
 // Asked records a request that was begun at the given time, unless life has shown since.
 func (m *Monitor) Asked(at time.Time) {
-	if m.lastLife.After(at) {
-		return
+	if m.Expect(at); !m.lastLife.After(at) {
+		m.lastAsked = at
 	}
-	if m.lastAsked = at; m.firstAsked.IsZero() {
-		m.firstAsked = at
+}
+
+// Expect starts the wait for a sign of life at the given time, without putting off the next request.
+func (m *Monitor) Expect(since time.Time) {
+	if !m.lastLife.After(since) && m.firstAsked.IsZero() {
+		m.firstAsked = since
 	}
 }
 

@@ -56,8 +56,13 @@ func (s *Spoke) tryDesired(ctx context.Context, a *app, uncached bool) (verdict 
 	if refusal, refused := judge.Refusal(err); refused {
 		return refusal, true, nil
 	}
-	if err == nil && a.record.Rejected && a.accepted == want {
-		a.record.Rejected = false
+	if err != nil {
+		return verdict, false, err
+	}
+	runs := a.accepted == want
+	rejected, waiting := a.record.Rejected && !runs, !runs && verdict.Layer == pb.Layer_LAYER_CONFLICT
+	if rejected != a.record.Rejected || waiting != a.record.Waiting {
+		a.record.Rejected, a.record.Waiting = rejected, waiting
 		err = s.store.Save(ctx, a.record)
 	}
 	return verdict, false, err
@@ -111,12 +116,13 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 			s.queue.AddAfter(key, repairEvery)
 			return judge.Progressing("something on the cluster keeps changing the Application; its managedFields say what"), nil
 		}
+		if change.refresh {
+			a.refreshed = "" // before the write, which may land even if its answer is lost
+		}
 		if err := s.write(ctx, a, live, change); err != nil {
 			return judge.Verdict{}, err
 		}
-		if live, a.accepted = a.newest, want; change.refresh {
-			a.refreshed = ""
-		}
+		live, a.accepted = a.newest, want
 	}
 	if refreshDone(live) {
 		a.refreshed = live.UID

@@ -35,7 +35,9 @@ const (
 // reserved annotations are never taken from a template.
 var reserved = []string{
 	annotationOwner, annotationDigest, annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade,
-	argo.AnnotationRefresh, argo.AnnotationSkipReconcile, "argocd.argoproj.io/hydrate",
+	argo.AnnotationRefresh, argo.AnnotationSkipReconcile, "argocd.argoproj.io/hydrate", "notified.notifications.argoproj.io",
+	// With these, an Application on the cluster could take this one for its own resource, and prune it.
+	"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id",
 }
 
 // refreshProbe asks only for a sign of life. To Argo CD, every value but "hard" is a normal refresh.

@@ -27,13 +27,11 @@ func (s *Spoke) watchArgoCD(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
-		err := s.checkArgoCD(ctx)
+		err := s.checkArgoCD(ctx, time.Now())
 		if ctx.Err() != nil {
 			return
 		}
-		if !raced(err) {
-			s.setArgoCD(err)
-		}
+		s.setArgoCD(err)
 		select {
 		case <-ctx.Done():
 			return
@@ -42,8 +40,7 @@ func (s *Spoke) watchArgoCD(ctx context.Context) {
 	}
 }
 
-func (s *Spoke) checkArgoCD(ctx context.Context) error {
-	now := time.Now()
+func (s *Spoke) checkArgoCD(ctx context.Context, now time.Time) error {
 	s.mu.Lock()
 	due := s.argocd.Due(now)
 	s.mu.Unlock()
@@ -54,6 +51,10 @@ func (s *Spoke) checkArgoCD(ctx context.Context) error {
 			return err
 		}
 	}
+	return s.stopped(now)
+}
+
+func (s *Spoke) stopped(now time.Time) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.argocd.Stopped(now) {
@@ -75,17 +76,33 @@ func (s *Spoke) probe(ctx context.Context, now time.Time) error {
 			err = fmt.Errorf("ask Argo CD for a refresh: %w", err)
 		}
 	}
-	if err != nil {
-		return err
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if found {
+	switch {
+	case raced(err):
+		s.argocd.Expect(now) // A cache that has stopped following the cluster loses every race.
+	case err != nil:
+		return err
+	case found:
 		s.argocd.Asked(now)
-	} else {
+	default:
 		s.argocd.Alive(now) // With no Application of its own, the agent has no way to ask and no health to vouch for.
 	}
 	return nil
+}
+
+// inheritProbes counts a question from before the agent started as overdue, so that a restart does not make
+// a frozen status fresh again.
+func (s *Spoke) inheritProbes(now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key := range s.apps {
+		for _, live := range s.owned(key) {
+			if live.Annotations[argo.AnnotationRefresh] == refreshProbe {
+				s.argocd.Expect(now.Add(-liveness.Patience))
+			}
+		}
+	}
 }
 
 // probeTarget picks an Application to refresh, by preference a synced one, whose refresh is quick.

@@ -81,7 +81,8 @@ func (a *app) adopt(key string, o order) {
 		next.Name = a.record.Desired.Name
 	}
 	if o.desired != nil {
-		next.Name, next.Previous, next.Rejected = "", a.accepted, a.record.Rejected
+		next.Name, next.Previous = "", a.accepted
+		next.Rejected, next.Waiting = a.record.Rejected, a.record.Waiting
 	} else {
 		a.accepted = nil
 	}

@@ -141,7 +141,11 @@ func (s *Spoke) load(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, record := range records {
-		s.apps[record.App] = &app{order: order{record.Held, record.Desired}, record: record, progress: progress{accepted: record.Previous}}
+		a := &app{order: order{record.Held, record.Desired}, record: record, progress: progress{accepted: record.Previous, recorded: true}}
+		if record.Desired != nil && !record.Waiting {
+			a.occupies = record.Desired.Name
+		}
+		s.apps[record.App] = a
 		s.outbox.Put(record.Held.Report(record.App, pb.State_STATE_UNSPECIFIED))
 	}
 	return err
@@ -178,9 +182,11 @@ func (s *Spoke) start() {
 	s.mu.Lock()
 	s.started = true
 	s.mu.Unlock()
+	now := time.Now()
+	s.inheritProbes(now)
+	s.setArgoCD(s.stopped(now))
 	// A stream that is already open began with an incomplete Hello, and its orders were dropped.
 	s.outbox.Reopen()
-	s.setArgoCD(nil)
 	s.markReady()
 }
 

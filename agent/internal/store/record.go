@@ -34,6 +34,8 @@ type Record struct {
 	Previous *Application `json:"previous,omitempty"`
 	// Rejected says that Previous still runs, because the API server would not have its successor.
 	Rejected bool `json:"rejected,omitempty"`
+	// Waiting says that Desired's name belongs to another, which keeps it even if its Application is deleted.
+	Waiting bool `json:"waiting,omitempty"`
 	// Name is that of the Application that a tombstone removes, if it is known.
 	Name string `json:"name,omitempty"`
 	// GoneAt is when a tombstone's Application was found gone.
