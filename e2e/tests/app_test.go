@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -55,6 +56,9 @@ func newApp(t *testing.T, l *labtest.Lab, clusters ...string) *app {
 	a := &app{t: t, lab: l, name: fmt.Sprintf("%.40s-%.4s", test, strings.ToLower(rand.Text()))}
 	t.Cleanup(a.clean)
 	a.commit(map[string]string{"v1/web.yaml": deployment("v1"), "v2/web.yaml": deployment("v2")})
+	for _, spoke := range l.Spokes { // CreateNamespace would double the cost of the first sync
+		must(t, spoke.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.name}}))
+	}
 	a.join(clusters...)
 	must(t, l.Hub.Create(t.Context(), a.placement()))
 	return a
@@ -110,7 +114,7 @@ spec:
       project: demo
       source: {repoURL: "$REPO", targetRevision: main, path: $APP/v1}
       destination: {namespace: $APP}
-      syncPolicy: {automated: {prune: true, selfHeal: true}, syncOptions: [CreateNamespace=true]}
+      syncPolicy: {automated: {prune: true, selfHeal: true}}
 `)), &object))
 	must(a.t, a.lab.Hub.Create(a.t.Context(), &object))
 }

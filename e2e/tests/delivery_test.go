@@ -50,6 +50,8 @@ func TestCommitThatDoesNotRenderIsNeverHealthy(t *testing.T) {
 
 	const broken = "kind: Deployment\napiVersion: apps/v1\nmetadata: {name: [\n"
 	a.commit(map[string]string{"v1/web.yaml": broken, "v2/web.yaml": broken})
+	// This is what a Git webhook does. When it only polls, Argo CD keeps the error to itself for three minutes.
+	a.patch(spoke, a.application(), "metadata: {annotations: {argocd.argoproj.io/refresh: normal}}")
 	a.await(failed(spoke.Name, v1alpha1.LayerRender), counts(v1alpha1.Summary{Selected: 1, Updated: 1, Failed: 1}))
 	stop := a.never("healthy", func(s v1alpha1.FleetApplicationStatus) bool { return s.Summary.Healthy > 0 })
 	if r := a.towline("status"); r.Code == 0 || mentions(r.Stdout, spoke.Name, "Render") != nil {
@@ -77,7 +79,7 @@ spec:
   project: demo
   source: {repoURL: "$REPO", targetRevision: main, path: $APP/v2}
   destination: {server: "https://kubernetes.default.svc", namespace: $APP}
-  syncPolicy: {automated: {}, syncOptions: [CreateNamespace=true]}
+  syncPolicy: {automated: {}}
 `)).Must(t)
 	a.await(runs(taken, "v2"))
 	before, after, intact := a.application(), a.application(), a.intact(taken)
@@ -90,8 +92,6 @@ spec:
 	a.hold(intact)
 
 	must(t, a.read(taken, after))
-	delete(before.Object, "status")
-	delete(after.Object, "status")
 	if !equality.Semantic.DeepEqual(before.Object["spec"], after.Object["spec"]) || len(after.GetFinalizers()) > 0 ||
 		!maps.Equal(before.GetLabels(), after.GetLabels()) || !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) {
 		t.Errorf("the Application changed from\n%v\nto\n%v", before, after)
