@@ -20,13 +20,14 @@ const (
 	defaultBudgetFloor   = 10
 	budgetWindow         = time.Hour
 	heldNamesShown       = 50
+	reasonIncomplete     = "DecisionsIncomplete"
 )
 
 // Record is what must outlive a restart. The owner stores it in the same write that acts on a Removal, or before.
 type Record struct {
 	// Spent counts the leavers of the last hour.
 	Spent []Spend `json:"spent,omitempty"`
-	// Held is the ID of the set that waits for approval.
+	// Held is set during a hold: to the set's ID, if only an approval lets that set go.
 	Held string `json:"held,omitempty"`
 	// Round rises when a hold ends, so that an approval left behind never fits a later set.
 	Round int64 `json:"round,omitempty"`
@@ -85,7 +86,9 @@ func decide(q Query, s Selection, absent map[string]time.Time, now time.Time) Re
 			r.Leave, r.Record = names, r.Record.endHold().spend(len(names), now)
 		}
 	case s.consistent || len(due) > 0 || q.Record.Held != "": // a gap that is sure to close is not worth an alarm
-		r.Record.Held, r.HeldCause = id, cause
+		if r.Record.Held, r.HeldCause = id, cause; cause.Reason == reasonIncomplete {
+			r.Record.Held = reasonIncomplete // this hold ends by itself once OCM has caught up
+		}
 		r.Held = &v1alpha1.HeldRemoval{ID: id, Count: int32(len(names)), Clusters: names[:min(len(names), heldNamesShown)]}
 	}
 	return r
@@ -104,7 +107,7 @@ func holdCause(q Query, s Selection, leavers int, id string, now time.Time) cond
 	case q.Record.Held == id:
 		return hold("AwaitingApproval", "this set was held earlier and has not been approved")
 	case !s.consistent:
-		return hold("DecisionsIncomplete", "the PlacementDecisions disagree with the Placement's status; check OCM's placement controller")
+		return hold(reasonIncomplete, "the PlacementDecisions disagree with the Placement's status; check OCM's placement controller")
 	}
 	return condition.Cause{}
 }

@@ -97,8 +97,14 @@ func TestAnApprovalFitsOneSetOnce(t *testing.T) {
 	}
 }
 
-func TestDecisionsThatStayHalfWrittenAreHeld(t *testing.T) {
-	if r := decide(query(50), Selection{}, absentSince(start, 0, 1), start.Add(time.Hour)); len(r.Leave) > 0 || r.HeldCause.Reason != "DecisionsIncomplete" {
+func TestHalfWrittenDecisionsAreHeldOnlyUntilTheyAreWhole(t *testing.T) {
+	q, absent, now := query(50), absentSince(start, 0, 1), start.Add(time.Hour)
+	r := decide(q, Selection{}, absent, now)
+	if len(r.Leave) > 0 || r.HeldCause.Reason != "DecisionsIncomplete" {
 		t.Errorf("%+v", r)
+	}
+	q.Record = r.Record
+	if r := decide(q, settled, absent, now); len(r.Leave) != 1 {
+		t.Errorf("once whole: %+v", r)
 	}
 }
