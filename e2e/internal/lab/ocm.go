@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
@@ -11,9 +10,9 @@ import (
 )
 
 // startOCMHub starts OCM's hub controllers. The hub has its CRDs by now.
-func (s *supervisor) startOCMHub(_ context.Context) error {
+func (s *supervisor) startOCMHub(ctx context.Context) error {
 	if s.OCMBin != "" {
-		return errors.New("--ocm-bin is not supported by this build")
+		return s.startRealOCMHub(ctx)
 	}
 	config, err := s.hub.configFor("ocm-hub", administrators)
 	if err != nil {
@@ -26,7 +25,11 @@ func (s *supervisor) startOCMHub(_ context.Context) error {
 
 // joinSpoke registers a spoke with the hub and starts its klusterlet, which reaches the hub through spoke.hubAPI.
 func (s *supervisor) joinSpoke(ctx context.Context, spoke *spoke) error {
-	if err := ocm.Join(ctx, s.hub.config, spoke.name, map[string]string{"name": spoke.name}); err != nil {
+	labels := map[string]string{"name": spoke.name}
+	if s.OCMBin != "" {
+		return s.joinRealOCM(ctx, spoke, labels)
+	}
+	if err := ocm.Join(ctx, s.hub.config, spoke.name, labels); err != nil {
 		return err
 	}
 	user, groups := ocm.KlusterletIdentity(spoke.name)

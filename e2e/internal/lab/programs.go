@@ -6,7 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
+	"towline.io/towline/e2e/internal/ocm"
 	"towline.io/towline/internal/toolcache"
 )
 
@@ -41,5 +44,19 @@ func findPrograms(o Options) (map[string]string, error) {
 			return nil, fmt.Errorf("%s is not beside %s; run `make build`", name, self)
 		}
 	}
+	if o.OCMBin != "" {
+		return paths, findOCM(o.OCMBin)
+	}
 	return paths, nil
+}
+
+func findOCM(dir string) error {
+	missing := slices.DeleteFunc(ocm.Programs(), func(name string) bool {
+		_, err := exec.LookPath(filepath.Join(dir, name))
+		return err == nil
+	})
+	if len(missing) > 0 {
+		return fmt.Errorf("--ocm-bin: %s has no program named %s; name a folder of OCM's programs, v1.3 or later", dir, strings.Join(missing, " or "))
+	}
+	return nil
 }

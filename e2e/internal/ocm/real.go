@@ -31,11 +31,14 @@ const (
 // cannot be kept to loopback and do not run, so a taint has no timeAdded. Of the intervals only the cluster's
 // Lease can be set: a certificate that lasts under 25 minutes may expire before it is renewed.
 type Real struct {
-	// Bin is the folder that has placement, registration, addon and work.
+	// Bin is the folder that has the Programs.
 	Bin          string
 	CertLifetime time.Duration
 	Ports        *ports.Pool
 }
+
+// Programs names what Real runs.
+func Programs() []string { return []string{"addon", "placement", "registration", "work"} }
 
 // RealCluster is an API server that real programs run against.
 type RealCluster struct {
@@ -56,17 +59,14 @@ func (r Real) Hub(ctx context.Context, hub RealCluster) ([]process.Command, erro
 		return nil, err
 	}
 	return r.commands(hub, hubNamespace,
-		[]string{"registration", "controller", "--feature-gates=ManagedClusterAutoApproval=true", "--cluster-auto-approval-users=" + BootstrapUser},
+		[]string{"registration", "controller", "--feature-gates=ManagedClusterAutoApproval=true", "--auto-approved-csr-users=" + BootstrapUser},
 		[]string{"placement", "controller"},
 		[]string{"addon", "manager"})
 }
 
-// RealKlusterlet is a spoke's two agents.
-type RealKlusterlet struct {
-	Registration, Work process.Command
-	// HubKubeconfig is the file that Registration writes once it has joined. Work cannot start without it.
-	HubKubeconfig string
-}
+// RealKlusterlet is a spoke's two agents. Work cannot start until the cluster is available, since it reads
+// the credentials that Registration writes on joining.
+type RealKlusterlet struct{ Registration, Work process.Command }
 
 // Join adds an accepted cluster to the hub, prepares the spoke, and returns its agents. The kubeconfigs are those of
 // BootstrapUser on the hub, at the address that the agents will keep to, and of WorkAgentUser on the spoke.
@@ -81,7 +81,6 @@ func (r Real) Join(ctx context.Context, hub *rest.Config, spoke RealCluster, lab
 		return RealKlusterlet{}, err
 	}
 	identity := filepath.Join(spoke.Dir, "klusterlet")
-	hubKubeconfig := filepath.Join(identity, "kubeconfig")
 	name, id := "--spoke-cluster-name="+spoke.Name, "--agent-id="+agentID
 	agents, err := r.commands(spoke, agentNamespace,
 		[]string{
@@ -90,12 +89,12 @@ func (r Real) Join(ctx context.Context, hub *rest.Config, spoke RealCluster, lab
 		},
 		[]string{
 			"work", "agent", name, id, "--spoke-kubeconfig=" + workKubeconfig,
-			"--workload-source-driver=kube", "--workload-source-config=" + hubKubeconfig,
+			"--workload-source-driver=kube", "--workload-source-config=" + filepath.Join(identity, "kubeconfig"),
 		})
 	if err != nil {
 		return RealKlusterlet{}, err
 	}
-	return RealKlusterlet{agents[0], agents[1], hubKubeconfig}, os.MkdirAll(identity, 0o700)
+	return RealKlusterlet{agents[0], agents[1]}, os.MkdirAll(identity, 0o700)
 }
 
 // commands completes command lines that each start with a program's name.
