@@ -86,8 +86,12 @@ func (c *cluster) writeKeys() (err error) {
 	if err != nil {
 		return err
 	}
+	frontProxy, err := newCA("front-proxy")
+	if err != nil {
+		return err
+	}
 	err = os.MkdirAll(c.dir, 0o700)
-	for name, pair := range map[string]*keyPair{"ca": c.ca, "serving": serving, "tokens": tokens} {
+	for name, pair := range map[string]*keyPair{"ca": c.ca, "serving": serving, "tokens": tokens, "front-proxy": frontProxy} {
 		err = errors.Join(err,
 			os.WriteFile(c.path(name+".crt"), pair.certPEM, 0o600),
 			os.WriteFile(c.path(name+".key"), pair.keyPEM, 0o600))

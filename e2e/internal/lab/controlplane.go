@@ -47,6 +47,9 @@ func (s *supervisor) startAPIServer(ctx context.Context, c *cluster, flags ...st
 		"--tls-cert-file=" + c.path("serving.crt"),
 		"--tls-private-key-file=" + c.path("serving.key"),
 		"--client-ca-file=" + c.path("ca.crt"),
+		// Nothing holds a certificate from this CA, but without one OCM's own programs fill their logs with errors.
+		"--requestheader-client-ca-file=" + c.path("front-proxy.crt"),
+		"--requestheader-username-headers=X-Remote-User",
 		"--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + c.path("tokens.crt"),

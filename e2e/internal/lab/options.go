@@ -43,8 +43,8 @@ func (o Options) validate() error {
 		within("--simulated", o.Simulated, 0, maxSimulated),
 		within("--hub-replicas", o.HubReplicas, 1, maxReplicas),
 	)
-	if o.CertLifetime <= 0 {
-		err = errors.Join(err, fmt.Errorf("--cert-lifetime is %s; give a positive duration, such as 24h", o.CertLifetime))
+	if o.CertLifetime < time.Minute { // the hub refuses less
+		err = errors.Join(err, fmt.Errorf("--cert-lifetime is %s; give 1m or more, such as 24h", o.CertLifetime))
 	}
 	return err
 }

@@ -54,7 +54,7 @@ type RealCluster struct {
 func (r Real) Hub(ctx context.Context, hub RealCluster) ([]process.Command, error) {
 	bootstrap := grant("open-cluster-management:bootstrap", user(BootstrapUser),
 		allow(certificatesv1.GroupName, "certificatesigningrequests", "create get list watch"),
-		allow(clusterv1.GroupName, "managedclusters", "get create update"))
+		allow(clusterv1.GroupName, "managedclusters", "get list watch create update"))
 	if err := createOn(ctx, hub.Config, append(bootstrap, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: hubNamespace}})...); err != nil {
 		return nil, err
 	}
