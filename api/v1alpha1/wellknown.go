@@ -14,6 +14,9 @@ const (
 // LabelEnrollment, on a FleetCluster, names the FleetEnrollment that gives the cluster its agent.
 const LabelEnrollment = "towline.io/enrollment"
 
+// LabelReplica, set to "true", marks the Lease of a hub process.
+const LabelReplica = "towline.io/replica"
+
 // Condition types of a FleetApplication or FleetEnrollment. The first three follow kstatus.
 const (
 	ConditionReady       = "Ready"

@@ -7,6 +7,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"towline.io/towline/api/v1alpha1"
 )
 
 // Replicas is what the Leases say of the hub's processes. A dead hub leaves its last status behind, and only they can tell.
@@ -21,7 +23,7 @@ type Replicas struct {
 // Replicas reads the Leases.
 func (c *Client) Replicas(ctx context.Context) (Replicas, error) {
 	var leases coordinationv1.LeaseList
-	err := c.List(ctx, &leases, client.InNamespace(c.Namespace), client.MatchingLabels{"towline.io/replica": "true"})
+	err := c.List(ctx, &leases, client.InNamespace(c.Namespace), client.MatchingLabels{v1alpha1.LabelReplica: "true"})
 	if apierrors.IsForbidden(err) {
 		return Replicas{}, nil
 	}

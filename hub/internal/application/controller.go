@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +29,8 @@ type reconciler struct {
 	live       client.Reader
 	membership *membership.Reader
 	clock      clock.PassiveClock
+	// unserved has the apps that select a cluster which their ledger does not name.
+	unserved sync.Map
 }
 
 // Reconcile makes one pass over one app.
@@ -38,6 +42,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	if err := r.client.Get(ctx, req.NamespacedName, &app); apierrors.IsNotFound(err) {
 		// A ledger that is left stays in force: its app may be about to be restored.
 		r.membership.Forget(req.NamespacedName)
+		r.unserved.Delete(req.NamespacedName)
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
@@ -60,10 +65,12 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 	if proceed, err := r.admit(ctx, app); !proceed || err != nil {
 		return reconcile.Result{}, err
 	}
-	stored, err := r.Ledgers.Get(client.ObjectKeyFromObject(app))
+	key := client.ObjectKeyFromObject(app)
+	stored, err := r.Ledgers.Get(key)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	r.unserved.Store(key, nil) // before observing, so that no change falls in between
 	in, fault, err := r.observe(ctx, app, stored.Ledger)
 	if err != nil {
 		return reconcile.Result{}, fmt.Errorf("observe the fleet: %w", err) // never plan from a partial read
@@ -76,6 +83,9 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 		if err := r.Ledgers.Save(ctx, stored, plan.Ledger); err != nil {
 			return reconcile.Result{}, err
 		}
+	}
+	if !slices.ContainsFunc(in.Selected, func(c fleet.Cluster) bool { return plan.Ledger.Members[c.Name] == nil }) {
+		r.unserved.Delete(key)
 	}
 	if leave := in.Removal.Leave; len(leave) > 0 {
 		log.FromContext(ctx).Info("Ordered a removal", "clusters", len(leave), "first", leave[0], "sequence", plan.Ledger.Sequence)

@@ -79,10 +79,10 @@ func (r *reconciler) onCluster() handler.EventHandler {
 			}
 		},
 		DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q membership.Queue) { r.wakeApps(ctx, q, "", "") },
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q membership.Queue) {
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q membership.Queue) {
 			before, after := e.ObjectOld.(*v1alpha1.FleetCluster), e.ObjectNew.(*v1alpha1.FleetCluster)
 			if standingChanged(before, after) {
-				r.wakeApps(ctx, q, "", "") // it may be selected by an app that has given it nothing
+				r.wakeAppsOn(q, after.Name)
 				return
 			}
 			for _, app := range changedReports(before.Status.Apps, after.Status.Apps) {
@@ -91,6 +91,16 @@ func (r *reconciler) onCluster() handler.EventHandler {
 				}
 			}
 		},
+	}
+}
+
+// wakeAppsOn wakes the apps that have given a cluster an order, and those that may be about to.
+func (r *reconciler) wakeAppsOn(q membership.Queue, cluster string) {
+	for app := range r.unserved.Range {
+		r.wake(q, app.(types.NamespacedName))
+	}
+	for _, l := range r.Ledgers.Naming(cluster) {
+		r.wake(q, l.App)
 	}
 }
 

@@ -104,8 +104,9 @@ func holdCause(q Query, s Selection, leavers int, id string, now time.Time) cond
 		return hold(s.Fault.Reason, s.Fault.Message)
 	case spent+leavers > budget:
 		return hold("BudgetExceeded", fmt.Sprintf("the budget is %d an hour, of which %d is spent", budget, spent))
-	case q.Record.Held == id:
-		return hold("AwaitingApproval", "this set was held earlier and has not been approved")
+	case q.Record.Held != "" && q.Record.Held != reasonIncomplete:
+		// Also if the set has shrunk: an operator who mends it cluster by cluster must not lose the rest.
+		return hold("AwaitingApproval", "a removal was held earlier and has not been approved")
 	case !s.consistent:
 		return hold(reasonIncomplete, "the PlacementDecisions disagree with the Placement's status; check OCM's placement controller")
 	}

@@ -108,3 +108,18 @@ func TestHalfWrittenDecisionsAreHeldOnlyUntilTheyAreWhole(t *testing.T) {
 		t.Errorf("once whole: %+v", r)
 	}
 }
+
+func TestMendingPartOfAHeldSetDoesNotReleaseTheRest(t *testing.T) {
+	q, now := query(50), start.Add(time.Hour)
+	for absent := 12; absent > 0; absent-- {
+		r := decide(q, settled, absentSince(start, 0, absent), now)
+		if len(r.Leave) > 0 || r.Held == nil {
+			t.Fatalf("with %d absent: %+v", absent, r)
+		}
+		q.Record = r.Record
+	}
+	q.Record = decide(q, settled, nil, now).Record
+	if r := decide(q, settled, absentSince(start, 0, 1), now); len(r.Leave) != 1 {
+		t.Errorf("the hold outlived its set: %+v", r)
+	}
+}

@@ -16,10 +16,11 @@ import (
 	coordinationac "k8s.io/client-go/applyconfigurations/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"towline.io/towline/api/v1alpha1"
 )
 
 const (
-	label         = "towline.io/replica"
 	renewInterval = 5 * time.Second
 	// leaseDuration is within the 30 s after which a cluster must show as stale, and long enough for the agents of a
 	// dead replica to reach another first.
@@ -52,7 +53,7 @@ func (r *Roster) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseDuration/2)
 	defer cancel()
 	return r.client.Apply(ctx, coordinationac.Lease(r.self, r.namespace).
-		WithLabels(map[string]string{label: "true"}).
+		WithLabels(map[string]string{v1alpha1.LabelReplica: "true"}).
 		WithSpec(coordinationac.LeaseSpec().
 			WithHolderIdentity(r.self).
 			WithLeaseDurationSeconds(int32(leaseDuration/time.Second)).

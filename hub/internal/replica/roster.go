@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
 )
 
@@ -87,7 +88,7 @@ func (r *Roster) observe(before, after *coordinationv1.Lease) {
 	switch now := r.clock.Now(); {
 	case after == nil:
 		changed = r.remove(before.Name)
-	case after.Labels[label] != "true" || after.Spec.RenewTime == nil:
+	case after.Labels[v1alpha1.LabelReplica] != "true" || after.Spec.RenewTime == nil:
 	case before == nil && after.Spec.RenewTime.Time.Before(now):
 		// Not yet seen to be renewed, so it may be from a hub that died long ago. Only here is the other's clock believed.
 		changed = r.extend(after.Name, after.Spec.RenewTime.Add(leaseDuration))

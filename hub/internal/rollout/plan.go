@@ -128,6 +128,9 @@ func (p *planner) planSelected(c fleet.Cluster) {
 	} else if c.Fleet != nil {
 		p.update(c)
 	}
+	if a := p.Ledger.Members[c.Name]; a != nil && a.Leaving() {
+		p.drop(c.Name) // it cannot be given anything, but must not be sent the removal
+	}
 }
 
 func (p *planner) planOther(c Other) {

@@ -119,3 +119,15 @@ func TestALedgerThatWasRolledBackDoesNotCountPastItsAgents(t *testing.T) {
 	w.pass()
 	w.wantGiven("v1")
 }
+
+func TestALeaverThatIsSelectedAgainLosesItsRemovalEvenIfNothingRenders(t *testing.T) {
+	w := running(t, "a")
+	w.absent["a"] = true
+	w.pass("a")
+	w.edit("{{ .cluster.labels.region }}")
+	w.absent["a"] = false
+	w.pass()
+	if w.given("a") == "remove" {
+		t.Error("a selected cluster is ordered to remove the app")
+	}
+}

@@ -73,10 +73,9 @@ func (s *session) heard() {
 	}
 }
 
-// close is called once the stream has ended.
+// close is called once the stream has ended. The silence timer runs on, since the session may yet be registered.
 func (s *session) close() {
 	if s.server.session(s.cluster) != s {
-		s.silence.Stop()
 		return
 	}
 	s.server.log.V(1).Info("Disconnected", "cluster", s.cluster, "reason", context.Cause(s.ctx))
@@ -91,10 +90,10 @@ func (s *session) absorb(update *towlinev1.Status) error {
 		s.argocd = &towlinev1.ArgoCD{Reconciling: update.Argocd.Reconciling, Message: wire.Clip(update.Argocd.Message, wire.MaxTextBytes/2)}
 	}
 	for _, app := range update.GetDropped() {
-		if s.reports[app] != nil {
-			delete(s.reports, app)
-			s.queue(app) // the ledger may still want an answer
+		if s.reports[app] != nil && s.ledger(app) != nil {
+			s.queue(app) // the ledger still wants an answer
 		}
+		delete(s.reports, app)
 	}
 	for _, r := range update.GetReports() {
 		if len(r.App) > maxAppNameBytes || len(r.Version.GetEpoch()) > maxEpochBytes || len(r.Refused.GetEpoch()) > maxEpochBytes || len(r.Digest) > maxVersionBytes {

@@ -226,8 +226,8 @@ spec:
                 - message: 'metadata.name is immutable: Argo CD tracks workloads by
                     it'
                   rule: '(has(self.metadata) && has(self.metadata.name) ? self.metadata.name
-                    : '''') == (has(oldSelf.metadata) && has(oldSelf.metadata.name)
-                    ? oldSelf.metadata.name : '''')'
+                    : "") == (has(oldSelf.metadata) && has(oldSelf.metadata.name)
+                    ? oldSelf.metadata.name : "")'
             required:
             - placementRef
             - template
