@@ -21,7 +21,17 @@ type FleetCluster struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// +optional
+	Spec FleetClusterSpec `json:"spec,omitzero"`
+	// +optional
 	Status FleetClusterStatus `json:"status,omitzero"`
+}
+
+// FleetClusterSpec is an administrator's.
+type FleetClusterSpec struct {
+	// Revoked ends the cluster's stream, refuses new ones and stops the renewal of its certificate.
+	// Its workloads keep running.
+	// +optional
+	Revoked bool `json:"revoked,omitempty"`
 }
 
 // FleetClusterStatus is written by the hub replica that holds the cluster's stream.
@@ -34,13 +44,19 @@ type FleetClusterStatus struct {
 	// +optional
 	Agent Agent `json:"agent,omitzero"`
 
+	// ArgoCD is the cluster's Argo CD, layer by layer, as the agent last reported it.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	// +optional
+	ArgoCD []Component `json:"argoCD,omitempty"`
+
 	// Apps are the apps that the agent holds, sorted by name.
 	// +kubebuilder:validation:MaxItems=2000
 	// +listType=atomic
 	// +optional
 	Apps []AppStatus `json:"apps,omitempty"`
 
-	// Conditions are Connected and Fresh.
+	// Conditions are Connected and Fresh, and Released on a cluster that is leaving or has left.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
@@ -78,6 +94,34 @@ type Agent struct {
 	// CertificateExpiry is when the certificate that opened the stream expires.
 	// +optional
 	CertificateExpiry metav1.Time `json:"certificateExpiry,omitzero"`
+
+	// TrustedCAs are the CAs by which the agent knows the hub: the first 16 hex digits of each certificate's SHA-256.
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=16
+	// +listType=atomic
+	// +optional
+	TrustedCAs []string `json:"trustedCAs,omitempty"`
+}
+
+// Component is one layer of a cluster's Argo CD. Each can be ready while the next is not.
+type Component struct {
+	// Name is Subscription, InstallPlan, ClusterServiceVersion, Instance or Controller. A client must tolerate others.
+	// +kubebuilder:validation:MaxLength=64
+	Name string `json:"name"`
+	// Ready is true if this layer has done its part.
+	Ready bool `json:"ready"`
+	// Reason says why, in one word.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Version of what it installs or runs.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Version string `json:"version,omitempty"`
+	// Message says what to do.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // AppStatus is the agent's answer to the newest order for one app.

@@ -41,16 +41,6 @@ type FleetEnrollmentSpec struct {
 	Removal RemovalLimits `json:"removal,omitzero"`
 }
 
-// ArgoCD describes a spoke's Argo CD instance.
-type ArgoCD struct {
-	// Namespace is the instance's namespace, where the agent puts Applications.
-	// +kubebuilder:default=openshift-gitops
-	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
-	// +optional
-	Namespace string `json:"namespace,omitempty"`
-}
-
 // FleetEnrollmentStatus counts the enrolment's clusters.
 type FleetEnrollmentStatus struct {
 	// ObservedGeneration is the generation that this status describes.

@@ -11,6 +11,10 @@ const (
 	AnnotationForget = "towline.io/forget"
 )
 
+// AnnotationLeaving, on a FleetCluster, holds the time at which the hub began to unenrol the cluster. From then on
+// the cluster is given nothing, and its agent is told to release what it holds.
+const AnnotationLeaving = "towline.io/leaving"
+
 // LabelEnrollment, on a FleetCluster, names the FleetEnrollment that gives the cluster its agent.
 const LabelEnrollment = "towline.io/enrollment"
 
@@ -31,6 +35,8 @@ const (
 	ConditionConnected = "Connected"
 	// ConditionFresh is True while the agent is heard from and its Argo CD is reconciling.
 	ConditionFresh = "Fresh"
+	// ConditionReleased is True once the agent of a cluster that is leaving has let go of its Applications.
+	ConditionReleased = "Released"
 )
 
 // ReasonHubBehind marks a FleetApplication as Stalled because clusters hold something that this hub did not give them.

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -18,8 +19,10 @@ type Outbox struct {
 	reports      map[string]*pb.Report
 	unsent       map[string]*pb.Report // nil stands for a dropped app
 	argocd       *pb.ArgoCD
-	argocdUnsent bool
-	reopen       bool
+	installation *pb.Installation
+	// news has the parts of the next status that are not about an app.
+	news   *pb.Status
+	reopen bool
 }
 
 // NewOutbox returns an empty outbox.
@@ -70,9 +73,32 @@ func (o *Outbox) SetArgoCD(state *pb.ArgoCD) bool {
 	if proto.Equal(o.argocd, state) {
 		return false
 	}
-	o.argocd, o.argocdUnsent = state, true
-	o.signal()
+	o.argocd, o.announce().Argocd = state, state
 	return true
+}
+
+// SetInstallation keeps the layers of Argo CD, and sends them if they have changed.
+func (o *Outbox) SetInstallation(layers *pb.Installation) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !proto.Equal(o.installation, layers) {
+		o.installation, o.announce().Installation = layers, layers
+	}
+}
+
+// Released answers this stream's Release. A later stream is asked again.
+func (o *Outbox) Released() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.announce().Released = true
+}
+
+func (o *Outbox) announce() *pb.Status {
+	if o.news == nil {
+		o.news = &pb.Status{}
+	}
+	o.signal()
+	return o.news
 }
 
 // Reopen ends the current stream, if any, so that the hub gets a new Hello and sends its orders again.
@@ -87,12 +113,12 @@ func (o *Outbox) Reopen() {
 func (o *Outbox) Snapshot() *pb.Status {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	status := &pb.Status{Argocd: o.argocd, Reports: make([]*pb.Report, 0, len(o.reports))}
+	status := &pb.Status{Argocd: o.argocd, Installation: o.installation, Reports: make([]*pb.Report, 0, len(o.reports))}
 	for _, report := range o.reports {
 		status.Reports = append(status.Reports, report)
 	}
 	clear(o.unsent)
-	o.argocdUnsent, o.reopen = false, false
+	o.news, o.reopen = nil, false
 	return status
 }
 
@@ -103,13 +129,11 @@ func (o *Outbox) next() (*pb.Status, error) {
 	if o.reopen {
 		return nil, errReopen
 	}
-	if len(o.unsent) == 0 && !o.argocdUnsent {
+	if len(o.unsent) == 0 && o.news == nil {
 		return nil, nil
 	}
-	status, size := &pb.Status{}, 0
-	if o.argocdUnsent {
-		status.Argocd, o.argocdUnsent = o.argocd, false
-	}
+	status, size := cmp.Or(o.news, &pb.Status{}), 0
+	o.news = nil
 	for app, report := range o.unsent {
 		if size += len(app) + proto.Size(report); size > wire.BatchBytes && len(status.Reports)+len(status.Dropped) > 0 {
 			o.signal()

@@ -41,6 +41,11 @@ func (c Cluster) Enrollment() string {
 	return c.Fleet.Labels[v1alpha1.LabelEnrollment]
 }
 
+// Leaving reports whether the cluster is being unenrolled.
+func (c Cluster) Leaving() bool {
+	return c.Fleet != nil && c.Fleet.Annotations[v1alpha1.AnnotationLeaving] != ""
+}
+
 // Forgotten reports whether an operator has retired the cluster, and it has not connected since.
 func (c Cluster) Forgotten() bool {
 	if c.Fleet == nil || c.Fresh {

@@ -158,7 +158,7 @@ func (p *planner) planOther(c Other) {
 // retired reports whether the cluster has no agent to give orders to, by someone's decision. A FleetCluster that is
 // merely missing, as during a restore, decides nothing.
 func retired(c fleet.Cluster) bool {
-	return c.Fleet != nil && (c.Enrollment() == "" || c.Forgotten())
+	return c.Fleet != nil && (c.Enrollment() == "" || c.Leaving() || c.Forgotten())
 }
 
 // update gives a cluster the newest revision, rendered from its present labels.

@@ -86,7 +86,7 @@ func outcome(p Plan, c fleet.Cluster) v1alpha1.Outcome {
 	switch {
 	case !member && c.Forgotten():
 		return v1alpha1.Outcome{State: v1alpha1.AppSkipped, Message: "the cluster was forgotten, and has not connected since"}
-	case !member && c.Enrollment() == "":
+	case !member && (c.Enrollment() == "" || c.Leaving()):
 		return v1alpha1.Outcome{State: v1alpha1.AppSkipped, Message: "the cluster is not enrolled; ask an administrator to add it to a FleetEnrollment"}
 	case unrendered != nil && c.Fresh:
 		return v1alpha1.Outcome{State: v1alpha1.AppFailed, Layer: v1alpha1.LayerTemplate, Message: unrendered.Error()}

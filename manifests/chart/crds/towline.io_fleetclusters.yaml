@@ -68,6 +68,15 @@ spec:
             type: string
           metadata:
             type: object
+          spec:
+            description: FleetClusterSpec is an administrator's.
+            properties:
+              revoked:
+                description: |-
+                  Revoked ends the cluster's stream, refuses new ones and stops the renewal of its certificate.
+                  Its workloads keep running.
+                type: boolean
+            type: object
           status:
             description: FleetClusterStatus is written by the hub replica that holds
               the cluster's stream.
@@ -84,6 +93,15 @@ spec:
                     description: Protocol is the version of the wire protocol in use.
                     format: int32
                     type: integer
+                  trustedCAs:
+                    description: 'TrustedCAs are the CAs by which the agent knows
+                      the hub: the first 16 hex digits of each certificate''s SHA-256.'
+                    items:
+                      maxLength: 16
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
                   version:
                     description: Version of the agent.
                     maxLength: 64
@@ -137,8 +155,43 @@ spec:
                 maxItems: 2000
                 type: array
                 x-kubernetes-list-type: atomic
+              argoCD:
+                description: ArgoCD is the cluster's Argo CD, layer by layer, as the
+                  agent last reported it.
+                items:
+                  description: Component is one layer of a cluster's Argo CD. Each
+                    can be ready while the next is not.
+                  properties:
+                    message:
+                      description: Message says what to do.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: Name is Subscription, InstallPlan, ClusterServiceVersion,
+                        Instance or Controller. A client must tolerate others.
+                      maxLength: 64
+                      type: string
+                    ready:
+                      description: Ready is true if this layer has done its part.
+                      type: boolean
+                    reason:
+                      description: Reason says why, in one word.
+                      maxLength: 64
+                      type: string
+                    version:
+                      description: Version of what it installs or runs.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - name
+                  - ready
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
-                description: Conditions are Connected and Fresh.
+                description: Conditions are Connected and Fresh, and Released on a
+                  cluster that is leaving or has left.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -259,6 +259,7 @@ type HubMessage struct {
 	//	*HubMessage_Welcome
 	//	*HubMessage_Heartbeat
 	//	*HubMessage_Orders
+	//	*HubMessage_Release
 	Body          isHubMessage_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -328,6 +329,15 @@ func (x *HubMessage) GetOrders() *Orders {
 	return nil
 }
 
+func (x *HubMessage) GetRelease() *Release {
+	if x != nil {
+		if x, ok := x.Body.(*HubMessage_Release); ok {
+			return x.Release
+		}
+	}
+	return nil
+}
+
 type isHubMessage_Body interface {
 	isHubMessage_Body()
 }
@@ -344,11 +354,17 @@ type HubMessage_Orders struct {
 	Orders *Orders `protobuf:"bytes,3,opt,name=orders,proto3,oneof"`
 }
 
+type HubMessage_Release struct {
+	Release *Release `protobuf:"bytes,4,opt,name=release,proto3,oneof"`
+}
+
 func (*HubMessage_Welcome) isHubMessage_Body() {}
 
 func (*HubMessage_Heartbeat) isHubMessage_Body() {}
 
 func (*HubMessage_Orders) isHubMessage_Body() {}
+
+func (*HubMessage_Release) isHubMessage_Body() {}
 
 // Hello opens a stream.
 type Hello struct {
@@ -359,7 +375,10 @@ type Hello struct {
 	MaxProtocol  int32  `protobuf:"varint,2,opt,name=max_protocol,json=maxProtocol,proto3" json:"max_protocol,omitempty"`
 	AgentVersion string `protobuf:"bytes,3,opt,name=agent_version,json=agentVersion,proto3" json:"agent_version,omitempty"`
 	// Complete: a report for every app that the agent holds, and the state of Argo CD.
-	Status        *Status `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
+	Status *Status `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
+	// The CAs by which the agent would know the hub: the first 16 hex digits of each certificate's SHA-256.
+	// An agent opens a new stream when they change.
+	TrustedCas    []string `protobuf:"bytes,5,rep,name=trusted_cas,json=trustedCas,proto3" json:"trusted_cas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -422,14 +441,23 @@ func (x *Hello) GetStatus() *Status {
 	return nil
 }
 
+func (x *Hello) GetTrustedCas() []string {
+	if x != nil {
+		return x.TrustedCas
+	}
+	return nil
+}
+
 // Welcome accepts a stream.
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The version that both sides speak from here on.
-	Protocol      int32  `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	HubVersion    string `protobuf:"bytes,2,opt,name=hub_version,json=hubVersion,proto3" json:"hub_version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Protocol   int32  `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	HubVersion string `protobuf:"bytes,2,opt,name=hub_version,json=hubVersion,proto3" json:"hub_version,omitempty"`
+	// If this stream breaks, the agent waits a random part of this before it dials again. It grows with the fleet.
+	ReconnectSpreadMillis int32 `protobuf:"varint,3,opt,name=reconnect_spread_millis,json=reconnectSpreadMillis,proto3" json:"reconnect_spread_millis,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
@@ -474,6 +502,13 @@ func (x *Welcome) GetHubVersion() string {
 		return x.HubVersion
 	}
 	return ""
+}
+
+func (x *Welcome) GetReconnectSpreadMillis() int32 {
+	if x != nil {
+		return x.ReconnectSpreadMillis
+	}
+	return 0
 }
 
 // Heartbeat is sent by the agent every 10 s, and the hub answers each one.
@@ -558,6 +593,44 @@ func (x *Orders) GetOrders() []*Order {
 	return nil
 }
 
+// Release tells the agent of a cluster that is leaving to let go of everything that it holds, and to leave it running.
+// No order follows on the same stream. The agent answers with Status.released.
+type Release struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Release) Reset() {
+	*x = Release{}
+	mi := &file_towline_v1_link_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Release) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Release) ProtoMessage() {}
+
+func (x *Release) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Release.ProtoReflect.Descriptor instead.
+func (*Release) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{6}
+}
+
 // Version places an order in an app's history.
 type Version struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -571,7 +644,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_towline_v1_link_proto_msgTypes[6]
+	mi := &file_towline_v1_link_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -583,7 +656,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[6]
+	mi := &file_towline_v1_link_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -596,7 +669,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{6}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Version) GetEpoch() string {
@@ -636,7 +709,7 @@ type Order struct {
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_towline_v1_link_proto_msgTypes[7]
+	mi := &file_towline_v1_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +721,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[7]
+	mi := &file_towline_v1_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +734,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{7}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Order) GetApp() string {
@@ -742,7 +815,7 @@ type Apply struct {
 
 func (x *Apply) Reset() {
 	*x = Apply{}
-	mi := &file_towline_v1_link_proto_msgTypes[8]
+	mi := &file_towline_v1_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +827,7 @@ func (x *Apply) String() string {
 func (*Apply) ProtoMessage() {}
 
 func (x *Apply) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[8]
+	mi := &file_towline_v1_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +840,7 @@ func (x *Apply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Apply.ProtoReflect.Descriptor instead.
 func (*Apply) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{8}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Apply) GetName() string {
@@ -816,7 +889,7 @@ type Remove struct {
 
 func (x *Remove) Reset() {
 	*x = Remove{}
-	mi := &file_towline_v1_link_proto_msgTypes[9]
+	mi := &file_towline_v1_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +901,7 @@ func (x *Remove) String() string {
 func (*Remove) ProtoMessage() {}
 
 func (x *Remove) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[9]
+	mi := &file_towline_v1_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +914,7 @@ func (x *Remove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remove.ProtoReflect.Descriptor instead.
 func (*Remove) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Remove) GetCascade() bool {
@@ -858,14 +931,18 @@ type Status struct {
 	// Apps that the agent no longer keeps anything about.
 	Dropped []string `protobuf:"bytes,2,rep,name=dropped,proto3" json:"dropped,omitempty"`
 	// Unset if unchanged.
-	Argocd        *ArgoCD `protobuf:"bytes,3,opt,name=argocd,proto3" json:"argocd,omitempty"`
+	Argocd *ArgoCD `protobuf:"bytes,3,opt,name=argocd,proto3" json:"argocd,omitempty"`
+	// The agent has carried out this stream's Release.
+	Released bool `protobuf:"varint,4,opt,name=released,proto3" json:"released,omitempty"`
+	// Unset if unchanged.
+	Installation  *Installation `protobuf:"bytes,5,opt,name=installation,proto3" json:"installation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_towline_v1_link_proto_msgTypes[10]
+	mi := &file_towline_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +954,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[10]
+	mi := &file_towline_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +967,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Status) GetReports() []*Report {
@@ -914,6 +991,143 @@ func (x *Status) GetArgocd() *ArgoCD {
 	return nil
 }
 
+func (x *Status) GetReleased() bool {
+	if x != nil {
+		return x.Released
+	}
+	return false
+}
+
+func (x *Status) GetInstallation() *Installation {
+	if x != nil {
+		return x.Installation
+	}
+	return nil
+}
+
+// Installation is the spoke's Argo CD, layer by layer. Each can be ready while the next is not.
+type Installation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Components    []*Component           `protobuf:"bytes,1,rep,name=components,proto3" json:"components,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Installation) Reset() {
+	*x = Installation{}
+	mi := &file_towline_v1_link_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Installation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Installation) ProtoMessage() {}
+
+func (x *Installation) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Installation.ProtoReflect.Descriptor instead.
+func (*Installation) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Installation) GetComponents() []*Component {
+	if x != nil {
+		return x.Components
+	}
+	return nil
+}
+
+// Component is one layer of an Installation.
+type Component struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Ready bool                   `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
+	// Why it is ready or not, in one CamelCase word.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Version       string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	Message       string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Component) Reset() {
+	*x = Component{}
+	mi := &file_towline_v1_link_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Component) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Component) ProtoMessage() {}
+
+func (x *Component) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Component.ProtoReflect.Descriptor instead.
+func (*Component) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Component) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Component) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *Component) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Component) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Component) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // ArgoCD is the state of the spoke's Argo CD.
 type ArgoCD struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -927,7 +1141,7 @@ type ArgoCD struct {
 
 func (x *ArgoCD) Reset() {
 	*x = ArgoCD{}
-	mi := &file_towline_v1_link_proto_msgTypes[11]
+	mi := &file_towline_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -939,7 +1153,7 @@ func (x *ArgoCD) String() string {
 func (*ArgoCD) ProtoMessage() {}
 
 func (x *ArgoCD) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[11]
+	mi := &file_towline_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -952,7 +1166,7 @@ func (x *ArgoCD) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgoCD.ProtoReflect.Descriptor instead.
 func (*ArgoCD) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ArgoCD) GetReconciling() bool {
@@ -988,7 +1202,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_towline_v1_link_proto_msgTypes[12]
+	mi := &file_towline_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1214,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[12]
+	mi := &file_towline_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1227,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Report) GetApp() string {
@@ -1075,25 +1289,30 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x05hello\x18\x01 \x01(\v2\x11.towline.v1.HelloH\x00R\x05hello\x125\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x15.towline.v1.HeartbeatH\x00R\theartbeat\x12,\n" +
 	"\x06status\x18\x03 \x01(\v2\x12.towline.v1.StatusH\x00R\x06statusB\x06\n" +
-	"\x04body\"\xaa\x01\n" +
+	"\x04body\"\xdb\x01\n" +
 	"\n" +
 	"HubMessage\x12/\n" +
 	"\awelcome\x18\x01 \x01(\v2\x13.towline.v1.WelcomeH\x00R\awelcome\x125\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x15.towline.v1.HeartbeatH\x00R\theartbeat\x12,\n" +
-	"\x06orders\x18\x03 \x01(\v2\x12.towline.v1.OrdersH\x00R\x06ordersB\x06\n" +
-	"\x04body\"\x9e\x01\n" +
+	"\x06orders\x18\x03 \x01(\v2\x12.towline.v1.OrdersH\x00R\x06orders\x12/\n" +
+	"\arelease\x18\x04 \x01(\v2\x13.towline.v1.ReleaseH\x00R\areleaseB\x06\n" +
+	"\x04body\"\xbf\x01\n" +
 	"\x05Hello\x12!\n" +
 	"\fmin_protocol\x18\x01 \x01(\x05R\vminProtocol\x12!\n" +
 	"\fmax_protocol\x18\x02 \x01(\x05R\vmaxProtocol\x12#\n" +
 	"\ragent_version\x18\x03 \x01(\tR\fagentVersion\x12*\n" +
-	"\x06status\x18\x04 \x01(\v2\x12.towline.v1.StatusR\x06status\"F\n" +
+	"\x06status\x18\x04 \x01(\v2\x12.towline.v1.StatusR\x06status\x12\x1f\n" +
+	"\vtrusted_cas\x18\x05 \x03(\tR\n" +
+	"trustedCas\"~\n" +
 	"\aWelcome\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12\x1f\n" +
 	"\vhub_version\x18\x02 \x01(\tR\n" +
-	"hubVersion\"\v\n" +
+	"hubVersion\x126\n" +
+	"\x17reconnect_spread_millis\x18\x03 \x01(\x05R\x15reconnectSpreadMillis\"\v\n" +
 	"\tHeartbeat\"3\n" +
 	"\x06Orders\x12)\n" +
-	"\x06orders\x18\x01 \x03(\v2\x11.towline.v1.OrderR\x06orders\";\n" +
+	"\x06orders\x18\x01 \x03(\v2\x11.towline.v1.OrderR\x06orders\"\t\n" +
+	"\aRelease\";\n" +
 	"\aVersion\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x03R\bsequence\"\xc8\x01\n" +
@@ -1117,11 +1336,23 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\"\n" +
 	"\x06Remove\x12\x18\n" +
-	"\acascade\x18\x01 \x01(\bR\acascade\"|\n" +
+	"\acascade\x18\x01 \x01(\bR\acascade\"\xd6\x01\n" +
 	"\x06Status\x12,\n" +
 	"\areports\x18\x01 \x03(\v2\x12.towline.v1.ReportR\areports\x12\x18\n" +
 	"\adropped\x18\x02 \x03(\tR\adropped\x12*\n" +
-	"\x06argocd\x18\x03 \x01(\v2\x12.towline.v1.ArgoCDR\x06argocd\"D\n" +
+	"\x06argocd\x18\x03 \x01(\v2\x12.towline.v1.ArgoCDR\x06argocd\x12\x1a\n" +
+	"\breleased\x18\x04 \x01(\bR\breleased\x12<\n" +
+	"\finstallation\x18\x05 \x01(\v2\x18.towline.v1.InstallationR\finstallation\"E\n" +
+	"\fInstallation\x125\n" +
+	"\n" +
+	"components\x18\x01 \x03(\v2\x15.towline.v1.ComponentR\n" +
+	"components\"\x81\x01\n" +
+	"\tComponent\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\"D\n" +
 	"\x06ArgoCD\x12 \n" +
 	"\vreconciling\x18\x01 \x01(\bR\vreconciling\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\xfc\x01\n" +
@@ -1167,7 +1398,7 @@ func file_towline_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_towline_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_towline_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_towline_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_towline_v1_link_proto_goTypes = []any{
 	(State)(0),           // 0: towline.v1.State
 	(Layer)(0),           // 1: towline.v1.Layer
@@ -1177,43 +1408,49 @@ var file_towline_v1_link_proto_goTypes = []any{
 	(*Welcome)(nil),      // 5: towline.v1.Welcome
 	(*Heartbeat)(nil),    // 6: towline.v1.Heartbeat
 	(*Orders)(nil),       // 7: towline.v1.Orders
-	(*Version)(nil),      // 8: towline.v1.Version
-	(*Order)(nil),        // 9: towline.v1.Order
-	(*Apply)(nil),        // 10: towline.v1.Apply
-	(*Remove)(nil),       // 11: towline.v1.Remove
-	(*Status)(nil),       // 12: towline.v1.Status
-	(*ArgoCD)(nil),       // 13: towline.v1.ArgoCD
-	(*Report)(nil),       // 14: towline.v1.Report
-	nil,                  // 15: towline.v1.Apply.LabelsEntry
-	nil,                  // 16: towline.v1.Apply.AnnotationsEntry
+	(*Release)(nil),      // 8: towline.v1.Release
+	(*Version)(nil),      // 9: towline.v1.Version
+	(*Order)(nil),        // 10: towline.v1.Order
+	(*Apply)(nil),        // 11: towline.v1.Apply
+	(*Remove)(nil),       // 12: towline.v1.Remove
+	(*Status)(nil),       // 13: towline.v1.Status
+	(*Installation)(nil), // 14: towline.v1.Installation
+	(*Component)(nil),    // 15: towline.v1.Component
+	(*ArgoCD)(nil),       // 16: towline.v1.ArgoCD
+	(*Report)(nil),       // 17: towline.v1.Report
+	nil,                  // 18: towline.v1.Apply.LabelsEntry
+	nil,                  // 19: towline.v1.Apply.AnnotationsEntry
 }
 var file_towline_v1_link_proto_depIdxs = []int32{
 	4,  // 0: towline.v1.AgentMessage.hello:type_name -> towline.v1.Hello
 	6,  // 1: towline.v1.AgentMessage.heartbeat:type_name -> towline.v1.Heartbeat
-	12, // 2: towline.v1.AgentMessage.status:type_name -> towline.v1.Status
+	13, // 2: towline.v1.AgentMessage.status:type_name -> towline.v1.Status
 	5,  // 3: towline.v1.HubMessage.welcome:type_name -> towline.v1.Welcome
 	6,  // 4: towline.v1.HubMessage.heartbeat:type_name -> towline.v1.Heartbeat
 	7,  // 5: towline.v1.HubMessage.orders:type_name -> towline.v1.Orders
-	12, // 6: towline.v1.Hello.status:type_name -> towline.v1.Status
-	9,  // 7: towline.v1.Orders.orders:type_name -> towline.v1.Order
-	8,  // 8: towline.v1.Order.version:type_name -> towline.v1.Version
-	10, // 9: towline.v1.Order.apply:type_name -> towline.v1.Apply
-	11, // 10: towline.v1.Order.remove:type_name -> towline.v1.Remove
-	15, // 11: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
-	16, // 12: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
-	14, // 13: towline.v1.Status.reports:type_name -> towline.v1.Report
-	13, // 14: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
-	8,  // 15: towline.v1.Report.version:type_name -> towline.v1.Version
-	0,  // 16: towline.v1.Report.state:type_name -> towline.v1.State
-	1,  // 17: towline.v1.Report.layer:type_name -> towline.v1.Layer
-	8,  // 18: towline.v1.Report.refused:type_name -> towline.v1.Version
-	2,  // 19: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
-	3,  // 20: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
-	20, // [20:21] is the sub-list for method output_type
-	19, // [19:20] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	8,  // 6: towline.v1.HubMessage.release:type_name -> towline.v1.Release
+	13, // 7: towline.v1.Hello.status:type_name -> towline.v1.Status
+	10, // 8: towline.v1.Orders.orders:type_name -> towline.v1.Order
+	9,  // 9: towline.v1.Order.version:type_name -> towline.v1.Version
+	11, // 10: towline.v1.Order.apply:type_name -> towline.v1.Apply
+	12, // 11: towline.v1.Order.remove:type_name -> towline.v1.Remove
+	18, // 12: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
+	19, // 13: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
+	17, // 14: towline.v1.Status.reports:type_name -> towline.v1.Report
+	16, // 15: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
+	14, // 16: towline.v1.Status.installation:type_name -> towline.v1.Installation
+	15, // 17: towline.v1.Installation.components:type_name -> towline.v1.Component
+	9,  // 18: towline.v1.Report.version:type_name -> towline.v1.Version
+	0,  // 19: towline.v1.Report.state:type_name -> towline.v1.State
+	1,  // 20: towline.v1.Report.layer:type_name -> towline.v1.Layer
+	9,  // 21: towline.v1.Report.refused:type_name -> towline.v1.Version
+	2,  // 22: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
+	3,  // 23: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
+	23, // [23:24] is the sub-list for method output_type
+	22, // [22:23] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_link_proto_init() }
@@ -1230,8 +1467,9 @@ func file_towline_v1_link_proto_init() {
 		(*HubMessage_Welcome)(nil),
 		(*HubMessage_Heartbeat)(nil),
 		(*HubMessage_Orders)(nil),
+		(*HubMessage_Release)(nil),
 	}
-	file_towline_v1_link_proto_msgTypes[7].OneofWrappers = []any{
+	file_towline_v1_link_proto_msgTypes[8].OneofWrappers = []any{
 		(*Order_Apply)(nil),
 		(*Order_Remove)(nil),
 	}
@@ -1241,7 +1479,7 @@ func file_towline_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_towline_v1_link_proto_rawDesc), len(file_towline_v1_link_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
