@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [e2e]
+  build-tags: [e2e, long]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, funlen, intrange, misspell, modernize, nilerr, nolintlint, unconvert, unparam, usestdlibvars]

@@ -10,7 +10,7 @@ install := bash e2e/tools/install.sh
 with-tools := PATH="$$TOWLINE_TOOLS/bin:$$PATH"
 programs := ./cli/cmd/towline ./hub/cmd/towline-hub ./agent/cmd/towline-agent ./e2e/cmd/towline-lab ./agent/cmd/towline-sim
 
-.PHONY: help build tools test test-unit test-e2e demo bench generate lint
+.PHONY: help build tools test test-unit test-e2e test-long demo bench generate lint
 # Each step already uses every core.
 .NOTPARALLEL:
 
@@ -31,6 +31,9 @@ test-unit: tools ## Run the packages' tests, some against a real API server
 test-e2e: tools build ## Run the end-to-end tests in the lab
 	go test -tags e2e -count=1 -p 1 -timeout 40m ./e2e/tests/...
 
+test-long: tools build ## Run the end-to-end tests that take many minutes
+	go test -tags e2e,long -count=1 -timeout 60m -run TestLong ./e2e/tests/...
+
 demo: tools build ## Ship an app to three spokes, cut a link and heal it
 	bin/towline-lab demo
 
@@ -44,5 +47,5 @@ generate: ## Regenerate the protobuf code, the deep copies and the CRDs
 
 lint: ## Run go vet and golangci-lint
 	@$(install) lint
-	go vet -tags e2e ./...
+	go vet -tags e2e,long ./...
 	$(with-tools) golangci-lint run --allow-serial-runners ./...

@@ -20,6 +20,9 @@ var (
 	errSilent     = status.Errorf(codes.DeadlineExceeded, "nothing was heard for %s", wire.StaleAfter)
 	errSuperseded = status.Error(codes.Aborted, "the cluster has opened a newer stream")
 	errExpired    = status.Error(codes.Unauthenticated, "the agent's certificate has expired")
+	errUnenrolled = status.Error(codes.PermissionDenied, "the cluster is not enrolled on this hub")
+	errRevoked    = status.Error(codes.PermissionDenied, "an administrator has revoked the cluster")
+	errRejoined   = status.Error(codes.Aborted, "the cluster was enrolled again while it was leaving")
 	errClosed     = status.Error(codes.Unavailable, "the connection was closed")
 )
 
@@ -62,10 +65,29 @@ func (s *Server) identify(ctx context.Context) (string, *x509.Certificate, error
 }
 
 func authorize(c fleet.Cluster) error {
-	if c.Enrollment() == "" {
-		return status.Errorf(codes.PermissionDenied, "cluster %s is not enrolled on this hub", c.Name)
+	switch {
+	case c.Enrollment() == "":
+		return errUnenrolled
+	case c.Fleet.Spec.Revoked:
+		return errRevoked
 	}
 	return nil
+}
+
+// heed acts on what the FleetCluster says of the session's right to go on.
+func (s *session) heed() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.server.Fleet.Cluster(s.cluster)
+	switch err := authorize(c); {
+	case err != nil:
+		s.end(err)
+	case c.Leaving() && !s.leaving:
+		s.leaving, s.release = true, true
+		s.startSending()
+	case !c.Leaving() && s.leaving:
+		s.end(errRejoined)
+	}
 }
 
 // register makes a session its cluster's, in place of any other.
@@ -116,20 +138,20 @@ func (s *session) greet(hello *towlinev1.Hello) error {
 	if hello == nil {
 		return status.Error(codes.InvalidArgument, "a stream must open with Hello")
 	}
-	protocol := min(hello.MaxProtocol, wire.MaxProtocol)
-	if protocol < max(hello.MinProtocol, wire.MinProtocol) {
-		return status.Errorf(codes.FailedPrecondition, "the agent speaks protocol %d to %d and the hub %d to %d; upgrade the older one",
-			hello.MinProtocol, hello.MaxProtocol, wire.MinProtocol, wire.MaxProtocol)
+	protocol, err := negotiate(hello)
+	if err != nil {
+		s.server.showRefusal(s.stream.Context(), s.cluster, hello.AgentVersion, err)
+		return err
 	}
 	if err := s.absorb(hello.Status); err != nil {
 		return err
 	}
-	s.welcome(hello.AgentVersion, protocol)
+	s.welcome(hello, protocol)
 
 	// Registered first, so that a change from here on is not missed.
 	s.server.register(s)
-	if err := authorize(s.server.Fleet.Cluster(s.cluster)); err != nil {
-		return err
+	if s.heed(); s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
 	}
 	for _, l := range s.server.Ledgers.Naming(s.cluster) {
 		s.reconsider(l.App.String())

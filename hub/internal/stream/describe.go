@@ -1,11 +1,13 @@
 package stream
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/api/v1alpha1"
@@ -38,11 +40,13 @@ var (
 
 // observation is what a session knows at one moment.
 type observation struct {
-	link      v1alpha1.Link
-	agent     v1alpha1.Agent
-	argocd    *towlinev1.ArgoCD
-	reports   []*towlinev1.Report
-	lastHeard time.Time
+	link       v1alpha1.Link
+	agent      v1alpha1.Agent
+	argocd     *towlinev1.ArgoCD
+	components []v1alpha1.Component
+	released   bool
+	reports    []*towlinev1.Report
+	lastHeard  time.Time
 	// ended is why the stream is gone, and silent is true once that has lasted long enough to be staleness.
 	ended  error
 	silent bool
@@ -52,7 +56,12 @@ type observation struct {
 
 // describe returns the status that follows prev.
 func describe(prev v1alpha1.FleetClusterStatus, o observation, now time.Time) v1alpha1.FleetClusterStatus {
-	next := v1alpha1.FleetClusterStatus{Link: o.link, Agent: o.agent, Apps: describeApps(o), Conditions: slices.Clone(prev.Conditions)}
+	next := v1alpha1.FleetClusterStatus{Link: o.link, Agent: o.agent, ArgoCD: o.components, Apps: describeApps(o), Conditions: slices.Clone(prev.Conditions)}
+	if o.released {
+		condition.Set(&next.Conditions, 0, v1alpha1.ConditionReleased, metav1.ConditionTrue, condition.Cause{Reason: "AgentConfirmed"})
+	} else {
+		meta.RemoveStatusCondition(&next.Conditions, v1alpha1.ConditionReleased)
+	}
 
 	if o.ended == nil {
 		condition.Set(&next.Conditions, 0, v1alpha1.ConditionConnected, metav1.ConditionTrue, condition.Cause{Reason: "StreamOpen"})
@@ -64,6 +73,10 @@ func describe(prev v1alpha1.FleetClusterStatus, o observation, now time.Time) v1
 
 	since := metav1.NewTime(now).Rfc3339Copy()
 	switch {
+	case errors.Is(o.ended, errRevoked):
+		markStale(&next, condition.Cause{Reason: "Revoked", Message: status.Convert(o.ended).Message()})
+	case errors.Is(o.ended, errUnenrolled):
+		markStale(&next, condition.Cause{Reason: "NotEnrolled", Message: status.Convert(o.ended).Message()})
 	case o.silent:
 		since = next.Link.LastContact
 		markStale(&next, condition.Cause{Reason: "LinkSilent", Message: "the agent is not heard from: " + status.Convert(o.ended).Message()})

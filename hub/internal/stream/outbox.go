@@ -15,16 +15,22 @@ import (
 type outbox struct {
 	greeting  *towlinev1.Welcome
 	heartbeat bool
+	release   bool
 	pending   sets.Set[string]
+	// leaving is true once a Release is due, and no order may follow.
+	leaving bool
 	// sending is true while a goroutine drains the outbox. An idle session has none.
 	sending bool
 }
 
-func (s *session) welcome(agentVersion string, protocol int32) {
+func (s *session) welcome(hello *towlinev1.Hello, protocol int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.agent.Version, s.agent.Protocol = wire.Clip(agentVersion, maxVersionBytes), protocol
-	s.greeting = &towlinev1.Welcome{Protocol: protocol, HubVersion: version.String()}
+	s.agent = agentOf(hello, protocol, s.agent.CertificateExpiry)
+	s.greeting = &towlinev1.Welcome{
+		Protocol: protocol, HubVersion: version.String(),
+		ReconnectSpreadMillis: int32(spread(int(s.server.clusters.Load())).Milliseconds()),
+	}
 	s.startSending()
 }
 
@@ -71,7 +77,7 @@ func (s *session) next() *towlinev1.HubMessage {
 		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Welcome{Welcome: greeting}}
 	}
 	var batch towlinev1.Orders
-	for size := 0; size < wire.BatchBytes; {
+	for size := 0; size < wire.BatchBytes && !s.leaving; {
 		app, ok := s.pending.PopAny()
 		if !ok {
 			break
@@ -87,6 +93,9 @@ func (s *session) next() *towlinev1.HubMessage {
 	switch {
 	case len(batch.Orders) > 0:
 		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Orders{Orders: &batch}}
+	case s.release:
+		s.release = false
+		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Release{Release: &towlinev1.Release{}}}
 	case s.heartbeat:
 		s.heartbeat = false
 		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Heartbeat{Heartbeat: &towlinev1.Heartbeat{}}}

@@ -53,6 +53,8 @@ type Server struct {
 	// unwritten holds the clusters whose status may need a write.
 	unwritten workqueue.TypedRateLimitingInterface[string]
 	serving   atomic.Bool
+	// clusters counts the FleetClusters.
+	clusters atomic.Int64
 
 	mu sync.RWMutex
 	// sessions has the newest session of each cluster. One that has ended stays until its staleness is written.
@@ -91,7 +93,7 @@ func (s *Server) Ready(*http.Request) error {
 	return nil
 }
 
-// Start serves until ctx ends.
+// Start serves until ctx ends, and then drains.
 func (s *Server) Start(ctx context.Context) error {
 	defer s.unwritten.ShutDown()
 	if s.Ledgers.WaitForSync(ctx) != nil {
@@ -110,18 +112,21 @@ func (s *Server) Start(ctx context.Context) error {
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: wire.StaleAfter}),
 	)
 	towlinev1.RegisterLinkServiceServer(server, s)
+	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWriting()
 	for range statusWriters {
-		go s.writeStatuses(ctx)
+		go s.writeStatuses(writing)
 	}
-	defer context.AfterFunc(ctx, func() {
-		s.serving.Store(false)
-		server.Stop()
-	})()
 	s.serving.Store(true)
-	if err := server.Serve(s.Listener); ctx.Err() == nil {
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(s.Listener) }()
+	select {
+	case err := <-failed:
 		return fmt.Errorf("serve agents: %w", err)
+	case <-ctx.Done():
+		s.drain(server)
+		return nil
 	}
-	return nil
 }
 
 func (s *Server) session(cluster string) *session {
@@ -158,16 +163,17 @@ func (s *Server) ledgerChanged(app types.NamespacedName, before, after *ledger.L
 // clusterChanged ends a session that is no longer allowed, and has any other write to its FleetCluster looked at.
 func (s *Server) clusterChanged(before, after *v1alpha1.FleetCluster) {
 	object := after
-	if object == nil {
+	if before == nil {
+		s.clusters.Add(1)
+	} else if after == nil {
+		s.clusters.Add(-1)
 		object = before
 	}
 	session := s.session(object.Name)
 	if session == nil {
 		return
 	}
-	if err := authorize(s.Fleet.Cluster(object.Name)); err != nil {
-		session.end(err)
-	}
+	session.heed()
 	if !session.wrote(object.ResourceVersion) {
 		s.unwritten.Add(object.Name)
 	}

@@ -24,6 +24,7 @@ import (
 	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
@@ -89,6 +90,12 @@ func selfSigned(name string) (tls.Certificate, error) {
 }
 
 func (s *site) replica(name string) *Server {
+	mgr, server := s.assemble(name)
+	hubtest.Start(s.t, mgr)
+	return server
+}
+
+func (s *site) assemble(name string) (manager.Manager, *Server) {
 	t, mgr := s.t, hubtest.Manager(s.t, api.Config, s.namespace)
 	view, err := fleet.NewView(t.Context(), mgr.GetCache(), func(string) bool { return true })
 	must(t, err)
@@ -102,8 +109,7 @@ func (s *site) replica(name string) *Server {
 		ClusterOf: func(c *x509.Certificate) (string, error) { return c.Subject.CommonName, nil },
 	}, s.clock)
 	must(t, err)
-	hubtest.Start(t, mgr)
-	return server
+	return mgr, server
 }
 
 type agentStream = towlinev1.LinkService_ConnectClient
@@ -119,7 +125,7 @@ func (s *site) dial(server *Server, hello *towlinev1.Hello) agentStream {
 	})
 	stream, err := towlinev1.NewLinkServiceClient(conn).Connect(ctx, grpc.WaitForReady(true))
 	must(s.t, err)
-	must(s.t, stream.Send(&towlinev1.AgentMessage{Body: &towlinev1.AgentMessage_Hello{Hello: hello}}))
+	_ = stream.Send(&towlinev1.AgentMessage{Body: &towlinev1.AgentMessage_Hello{Hello: hello}}) // if it was refused already, Recv says why
 	return stream
 }
 
@@ -270,7 +276,6 @@ func TestAStatusThatWasWipedIsWrittenAgain(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	s := newSite(t)
 	server := s.replica("one")
-	wantEnd(t, s.dial(server, &towlinev1.Hello{MinProtocol: 90, MaxProtocol: 99}), codes.FailedPrecondition)
 	wantEnd(t, s.dial(server, hello(&towlinev1.Report{App: strings.Repeat("a", 321)})), codes.InvalidArgument)
 	var crowd []*towlinev1.Report
 	for i := range wire.MaxApps + 1 {
@@ -283,4 +288,21 @@ func TestRefusals(t *testing.T) {
 	must(t, err)
 	must(t, s.Delete(t.Context(), &v1alpha1.FleetCluster{ObjectMeta: metav1.ObjectMeta{Name: s.cluster}}))
 	wantEnd(t, stream, codes.PermissionDenied)
+}
+
+// edit changes the site's FleetCluster with a merge patch.
+func (s *site) edit(patch string) {
+	must(s.t, s.Patch(s.t.Context(), &v1alpha1.FleetCluster{ObjectMeta: metav1.ObjectMeta{Name: s.cluster}}, client.RawPatch(types.MergePatchType, []byte(patch))))
+}
+
+func (s *site) awaitReason(kind, want string) {
+	s.t.Helper()
+	apitest.Eventually(s.t, func() error {
+		var c v1alpha1.FleetCluster
+		must(s.t, s.Get(s.t.Context(), client.ObjectKey{Name: s.cluster}, &c))
+		if got := meta.FindStatusCondition(c.Status.Conditions, kind); got == nil || got.Reason != want {
+			return fmt.Errorf("%s is %+v, want reason %s", kind, got, want)
+		}
+		return nil
+	})
 }

@@ -21,6 +21,9 @@ const (
 	maxAppNameBytes = 320
 	maxEpochBytes   = 16
 	maxVersionBytes = 64
+	maxCAIDBytes    = 16
+	maxCAs          = 16
+	maxComponents   = 8
 )
 
 // reconnectAllowance is how long after a stream ends nothing is written, since most are replaced at once.
@@ -36,11 +39,13 @@ type session struct {
 	// silence fires when the cluster has not been heard for wire.StaleAfter, whether the stream has ended or not.
 	silence clock.Timer
 
-	mu        sync.Mutex
-	agent     v1alpha1.Agent
-	argocd    *towlinev1.ArgoCD
-	reports   map[string]*towlinev1.Report
-	lastHeard time.Time
+	mu         sync.Mutex
+	agent      v1alpha1.Agent
+	argocd     *towlinev1.ArgoCD
+	components []v1alpha1.Component
+	released   bool
+	reports    map[string]*towlinev1.Report
+	lastHeard  time.Time
 	outbox
 	claim
 }
@@ -89,6 +94,10 @@ func (s *session) absorb(update *towlinev1.Status) error {
 	if update.GetArgocd() != nil {
 		s.argocd = &towlinev1.ArgoCD{Reconciling: update.Argocd.Reconciling, Message: wire.Clip(update.Argocd.Message, wire.MaxTextBytes/2)}
 	}
+	if installation := update.GetInstallation(); installation != nil {
+		s.components = componentsOf(installation)
+	}
+	s.released = s.leaving && (s.released || update.GetReleased())
 	for _, app := range update.GetDropped() {
 		if s.reports[app] != nil && s.ledger(app) != nil {
 			s.queue(app) // the ledger still wants an answer

@@ -129,16 +129,21 @@ func (s *session) observe(current *v1alpha1.FleetCluster) (*v1alpha1.FleetCluste
 		return nil, observation{}, false
 	}
 	return current, observation{
-		link:      v1alpha1.Link{Replica: self, Claim: max(number, link.Claim)},
-		agent:     s.agent,
-		argocd:    s.argocd,
-		reports:   slices.Collect(maps.Values(s.reports)),
-		lastHeard: s.lastHeard,
-		ended:     ended,
-		silent:    errors.Is(ended, errSilent) || ended != nil && s.server.clock.Since(s.lastHeard) >= wire.StaleAfter,
-		order:     s.standingOrder,
+		link:       v1alpha1.Link{Replica: self, Claim: max(number, link.Claim)},
+		agent:      s.agent,
+		argocd:     s.argocd,
+		components: s.components,
+		released:   s.released && !errors.Is(ended, errRejoined),
+		reports:    slices.Collect(maps.Values(s.reports)),
+		lastHeard:  s.lastHeard,
+		ended:      ended,
+		silent:     errors.Is(ended, errSilent) || barred(ended) || ended != nil && s.server.clock.Since(s.lastHeard) >= wire.StaleAfter,
+		order:      s.standingOrder,
 	}, true
 }
+
+// barred reports whether a stream ended in a way that no other will follow.
+func barred(ended error) bool { return errors.Is(ended, errRevoked) || errors.Is(ended, errUnenrolled) }
 
 func (s *session) standingOrder(app string) (epoch string, sequence int64, ok bool) {
 	if l := s.ledger(app); l != nil {
