@@ -11,6 +11,8 @@ import (
 // +kubebuilder:resource:shortName=fapp,categories=towline
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Revision",type=integer,JSONPath=`.status.revision`
+// +kubebuilder:printcolumn:name="Rollout",type=string,JSONPath=`.status.rollout.phase`
 // +kubebuilder:printcolumn:name="Selected",type=integer,JSONPath=`.status.summary.selected`
 // +kubebuilder:printcolumn:name="Updated",type=integer,JSONPath=`.status.summary.updated`
 // +kubebuilder:printcolumn:name="Healthy",type=integer,JSONPath=`.status.summary.healthy`
@@ -45,6 +47,17 @@ type FleetApplicationSpec struct {
 	// +listType=atomic
 	// +optional
 	Overrides []Override `json:"overrides,omitempty"`
+
+	// Rollout takes each change through waves. Without it, every cluster gets a change at once and none is rolled back.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
+
+	// Checks must pass on a cluster for the app to be healthy there.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Checks []Check `json:"checks,omitempty"`
 
 	// Removal says what happens on a cluster that leaves.
 	// +optional
@@ -123,6 +136,29 @@ type FleetApplicationStatus struct {
 	// +optional
 	Epoch string `json:"epoch,omitempty"`
 
+	// Revision is the one that the clusters should run.
+	// +optional
+	Revision int64 `json:"revision,omitempty"`
+
+	// StableRevision is the last that passed every wave.
+	// +optional
+	StableRevision int64 `json:"stableRevision,omitempty"`
+
+	// Refreshed is the last value of the annotation towline.io/refresh for which the sources have been resolved.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Refreshed string `json:"refreshed,omitempty"`
+
+	// Rollout is the one in flight, or the last.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
+
+	// History has the latest revisions, newest first.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	History []RevisionStatus `json:"history,omitempty"`
+
 	// Summary counts the clusters.
 	// +optional
 	Summary Summary `json:"summary"`
@@ -137,7 +173,7 @@ type FleetApplicationStatus struct {
 	// +optional
 	HeldRemoval *HeldRemoval `json:"heldRemoval,omitempty"`
 
-	// Conditions are Ready, Reconciling, Stalled and RemovalHeld.
+	// Conditions are Ready, Reconciling, Stalled, RemovalHeld and Pinned.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
@@ -149,7 +185,7 @@ type FleetApplicationStatus struct {
 type Summary struct {
 	// Selected clusters are in the Placement, or have left it and not yet been let go.
 	Selected int32 `json:"selected"`
-	// Updated clusters have confirmed that they hold the newest revision.
+	// Updated clusters have confirmed that they hold status.revision.
 	Updated int32 `json:"updated"`
 	// Healthy clusters are synced and healthy at the revision that they were given.
 	Healthy int32 `json:"healthy"`
@@ -176,7 +212,7 @@ type ClusterState struct {
 
 // Outcome is a state with its cause and its age.
 type Outcome struct {
-	// State is Healthy, Progressing, Failed, Stale, Skipped, Removing, Removed or Ahead.
+	// State is Healthy, Progressing, Waiting, Failed, Stale, Skipped, Removing, Removed or Ahead.
 	State AppState `json:"state"`
 	// Layer is where it failed.
 	// +optional

@@ -142,6 +142,10 @@ type AppStatus struct {
 	// +optional
 	Unclaimed bool `json:"unclaimed,omitempty"`
 
+	// Soaked is true once the app has been healthy for as long as its wave asks.
+	// +optional
+	Soaked bool `json:"soaked,omitempty"`
+
 	Outcome `json:",inline"`
 }
 

@@ -55,6 +55,8 @@ const (
 	AppStale AppState = "Stale"
 	// AppProgressing is on its way to what the ledger gave the cluster.
 	AppProgressing AppState = "Progressing"
+	// AppWaiting is held by one of Argo CD's sync windows. It counts as progressing, and does not time out.
+	AppWaiting AppState = "Waiting"
 	// AppHealthy is synced and healthy at what the ledger gave the cluster.
 	AppHealthy AppState = "Healthy"
 	// AppFailed has failed at the layer that is named beside it.
@@ -93,4 +95,6 @@ const (
 	LayerApply Layer = "Apply"
 	// LayerWorkload is the health of what was applied.
 	LayerWorkload Layer = "Workload"
+	// LayerCheck is one of the app's checks.
+	LayerCheck Layer = "Check"
 )

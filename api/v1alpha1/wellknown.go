@@ -11,6 +11,22 @@ const (
 	AnnotationForget = "towline.io/forget"
 )
 
+// Annotations on a FleetApplication that steer its rollout.
+const (
+	// AnnotationPromote passes the gate whose status.rollout.gate it holds. The value <status.rollout.id>/full passes them all.
+	AnnotationPromote = "towline.io/promote"
+	// AnnotationPause, with any value, keeps every cluster at what it has. A failure is still rolled back.
+	AnnotationPause = "towline.io/pause"
+	// AnnotationAbort rolls back the rollout whose status.rollout.id it holds.
+	AnnotationAbort = "towline.io/abort"
+	// AnnotationRetry tries again what was rolled back, halted or undone. It holds status.rollout.id.
+	AnnotationRetry = "towline.io/retry"
+	// AnnotationUndo returns to an earlier revision. It holds <newest revision>:<earlier revision>, both from status.history.
+	AnnotationUndo = "towline.io/undo"
+	// AnnotationRefresh has the sources resolved at once, whenever its value changes. That is at most 64 characters.
+	AnnotationRefresh = "towline.io/refresh"
+)
+
 // AnnotationLeaving, on a FleetCluster, holds the time at which the hub began to unenrol the cluster. From then on
 // the cluster is given nothing, and its agent is told to release what it holds.
 const AnnotationLeaving = "towline.io/leaving"
@@ -28,6 +44,9 @@ const (
 	ConditionStalled     = "Stalled"
 	ConditionRemovalHeld = "RemovalHeld"
 )
+
+// ConditionPinned, on a FleetApplication, is False while a source cannot be resolved, or pinning is off.
+const ConditionPinned = "Pinned"
 
 // Condition types of a FleetCluster.
 const (

@@ -10,6 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -20,6 +22,7 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
+	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
 )
 
@@ -29,6 +32,7 @@ type reconciler struct {
 	live       client.Reader
 	membership *membership.Reader
 	clock      clock.PassiveClock
+	events     events.EventRecorder
 	// unserved has the apps that select a cluster which their ledger does not name.
 	unserved sync.Map
 }
@@ -43,6 +47,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		// A ledger that is left stays in force: its app may be about to be restored.
 		r.membership.Forget(req.NamespacedName)
 		r.unserved.Delete(req.NamespacedName)
+		if r.Pins != nil {
+			r.Pins.Forget(req.NamespacedName)
+		}
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
@@ -75,7 +82,7 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 	if err != nil {
 		return reconcile.Result{}, fmt.Errorf("observe the fleet: %w", err) // never plan from a partial read
 	}
-	plan := rollout.Next(in, r.clock.Now())
+	plan := r.plan(&in)
 	if app.DeletionTimestamp != nil && len(plan.Ledger.Members) == 0 {
 		return reconcile.Result{}, r.release(ctx, app, stored)
 	}
@@ -83,6 +90,7 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 		if err := r.Ledgers.Save(ctx, stored, plan.Ledger); err != nil {
 			return reconcile.Result{}, err
 		}
+		r.announce(ctx, app, plan)
 	}
 	if !slices.ContainsFunc(in.Selected, func(c fleet.Cluster) bool { return plan.Ledger.Members[c.Name] == nil }) {
 		r.unserved.Delete(key)
@@ -90,7 +98,16 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 	if leave := in.Removal.Leave; len(leave) > 0 {
 		log.FromContext(ctx).Info("Ordered a removal", "clusters", len(leave), "first", leave[0], "sequence", plan.Ledger.Sequence)
 	}
-	return reconcile.Result{RequeueAfter: in.Removal.RecheckIn}, r.report(ctx, app, rollout.Status(in, plan, fault))
+	return reconcile.Result{RequeueAfter: plan.RecheckIn}, r.report(ctx, app, rollout.Status(in, plan, fault))
+}
+
+func (r *reconciler) plan(in *rollout.Input) rollout.Plan {
+	if r.Pins != nil {
+		var done func()
+		in.Resolve, done = r.Pins.Begin(in.App)
+		defer done()
+	}
+	return rollout.Next(*in, r.clock.Now())
 }
 
 func (r *reconciler) observe(ctx context.Context, app *v1alpha1.FleetApplication, l *ledger.Ledger) (rollout.Input, condition.Cause, error) {
@@ -150,4 +167,19 @@ type Options struct {
 	Ledgers   *ledger.Store
 	// ReplicasChanged registers a function to call when a replica's Lease lapses or revives.
 	ReplicasChanged func(func())
+	// Pins is nil if pinning is off.
+	Pins Pins
+	// Notify, if set, is told of each transition. It must not block.
+	Notify func(*v1alpha1.FleetApplication, rollout.Event)
+}
+
+// Pins resolves sources in the background.
+type Pins interface {
+	// Begin starts a pass over an app. resolve never waits. The sources that it is asked about before done is called
+	// are the ones watched for the app from then on.
+	Begin(app *v1alpha1.FleetApplication) (resolve func(render.Source) rollout.Resolution, done func())
+	// Forget stops watching for an app that is gone.
+	Forget(app types.NamespacedName)
+	// Subscribe adds a function to call when resolve would answer an app differently.
+	Subscribe(func(app types.NamespacedName))
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/events"
 	clocktesting "k8s.io/utils/clock/testing"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
@@ -110,7 +111,7 @@ func (m *team) restart() {
 	}
 	m.hub = &reconciler{
 		Options: Options{Namespace: m.namespace, Fleet: m.view, Ledgers: ledgers},
-		client:  m.Client, live: m.Client, clock: m.clock,
+		client:  m.Client, live: m.Client, clock: m.clock, events: &events.FakeRecorder{},
 		membership: membership.NewReader(m.Client, m.Client, m.view),
 	}
 }

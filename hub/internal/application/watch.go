@@ -40,6 +40,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		live:       mgr.GetAPIReader(),
 		membership: membership.NewReader(mgr.GetClient(), mgr.GetAPIReader(), o.Fleet),
 		clock:      clock.RealClock{},
+		events:     mgr.GetEventRecorder("towline-hub"),
 	}
 	b := builder.ControllerManagedBy(mgr).
 		Named("fleetapplication").
@@ -49,7 +50,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		}).
 		Watches(&v1alpha1.FleetApplication{}, r.onApp()).
 		Watches(&v1alpha1.FleetCluster{}, r.onCluster()).
-		WatchesRawSource(r.onLedgersAndReplicas())
+		WatchesRawSource(r.onSignals())
 	return membership.Watch(b, r.wakeApps).Complete(r)
 }
 
@@ -131,18 +132,22 @@ func changedReports(a, b []v1alpha1.AppStatus) []types.NamespacedName {
 	return changed
 }
 
-// onLedgersAndReplicas subscribes now, but has a queue to fill only once this process leads.
-func (r *reconciler) onLedgersAndReplicas() source.Source {
+// onSignals subscribes now, but has a queue to fill only once this process leads.
+func (r *reconciler) onSignals() source.Source {
 	type leading struct {
 		ctx   context.Context
 		queue membership.Queue
 	}
 	var current atomic.Pointer[leading]
-	r.Ledgers.Subscribe(func(app types.NamespacedName, _, _ *ledger.Ledger) {
+	wake := func(app types.NamespacedName) {
 		if l := current.Load(); l != nil {
 			r.wake(l.queue, app)
 		}
-	})
+	}
+	r.Ledgers.Subscribe(func(app types.NamespacedName, _, _ *ledger.Ledger) { wake(app) })
+	if r.Pins != nil {
+		r.Pins.Subscribe(wake)
+	}
 	r.ReplicasChanged(func() {
 		if l := current.Load(); l != nil {
 			r.wakeApps(l.ctx, l.queue, "", "")

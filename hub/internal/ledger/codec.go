@@ -29,6 +29,9 @@ var ErrTooLarge = errors.New("the ledger is too large")
 type payload struct {
 	*Ledger
 	Groups []group `json:"groups"`
+	// Waves has the rollout's wave, from 1, for each cluster of Groups in turn; 0 is none. Outside has the rest.
+	Waves   []byte         `json:"waves,omitempty"`
+	Outside map[string]int `json:"outside,omitempty"`
 }
 
 // group is the clusters that have the same assignment, which is most of them.
@@ -37,8 +40,11 @@ type group struct {
 	Clusters []string `json:"clusters"`
 }
 
-func encode(l *Ledger) (v1alpha1.FleetRolloutSpec, error) {
-	plain := mustJSON(payload{Ledger: l, Groups: groupMembers(l.Members)})
+// Encode returns a ledger as it is stored.
+func Encode(l *Ledger) (v1alpha1.FleetRolloutSpec, error) {
+	p := payload{Ledger: l, Groups: groupMembers(l.Members)}
+	p.packWaves()
+	plain := mustJSON(p)
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, err := w.Write(plain)
@@ -57,6 +63,38 @@ func encode(l *Ledger) (v1alpha1.FleetRolloutSpec, error) {
 		Format:      format,
 		Payload:     packed.Bytes(),
 	}, nil
+}
+
+// packWaves avoids naming each cluster a second time, which would double the payload.
+func (p *payload) packWaves() {
+	if len(p.Rollout.Waves) == 0 {
+		return
+	}
+	p.Outside = maps.Clone(p.Rollout.Waves)
+	for _, g := range p.Groups {
+		for _, name := range g.Clusters {
+			var wave byte
+			if index, listed := p.Outside[name]; listed {
+				wave = byte(index + 1)
+			}
+			p.Waves = append(p.Waves, wave)
+			delete(p.Outside, name)
+		}
+	}
+}
+
+func (p *payload) unpackWaves() {
+	waves, rest := map[string]int{}, p.Waves
+	maps.Copy(waves, p.Outside)
+	for _, g := range p.Groups {
+		for _, name := range g.Clusters[:min(len(g.Clusters), len(rest))] {
+			if rest[0] > 0 {
+				waves[name] = int(rest[0]) - 1
+			}
+			rest = rest[1:]
+		}
+	}
+	p.Rollout.Waves = waves
 }
 
 func groupMembers(members map[string]*Assignment) []group {
@@ -78,7 +116,8 @@ func groupMembers(members map[string]*Assignment) []group {
 	return groups
 }
 
-func decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
+// Decode reads a stored ledger.
+func Decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
 	if spec.Format != format {
 		return nil, fmt.Errorf("it has format %d and this hub reads format %d; upgrade the hub", spec.Format, format)
 	}
@@ -106,6 +145,12 @@ func decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
 			l.Members[name] = g.Assignment
 		}
 	}
+	for _, number := range []int64{l.Source, l.Target, l.Stable} {
+		if number != 0 && l.Revision(number) == nil {
+			return nil, errors.New("it names a revision that it does not hold")
+		}
+	}
+	p.unpackWaves()
 	return l, nil
 }
 

@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"testing"
 
@@ -18,6 +19,7 @@ func fleetOf(clusters, words int) *Ledger {
 	random := rand.New(rand.NewPCG(1, 2))
 	l := &Ledger{
 		App: types.NamespacedName{Namespace: "shop", Name: "orders"}, Epoch: "e1", Sequence: 9, Members: map[string]*Assignment{},
+		Rollout: Rollout{ID: "r1", Revision: 3, Waves: map[string]int{"not-a-member-yet": 2}},
 		Revisions: []*Revision{{Number: 3, Content: Content{Name: "orders", Template: v1alpha1.ApplicationTemplate{
 			Spec: runtime.RawExtension{Raw: []byte(`{"project":"<shop>","source":{"path":"{{ .cluster.labels.id }}"}}`)},
 		}}}},
@@ -30,22 +32,25 @@ func fleetOf(clusters, words int) *Ledger {
 		if i%100 == 0 {
 			a = &Assignment{Sequence: 9, Remove: v1alpha1.RemovalOrphan}
 		}
-		l.Members[fmt.Sprintf("store-%016x", random.Uint64())] = a
+		name := fmt.Sprintf("store-%016x", random.Uint64())
+		if l.Members[name] = a; i%7 > 0 {
+			l.Rollout.Waves[name] = i % 3
+		}
 	}
 	return l
 }
 
 func TestTenThousandClustersFitAndComeBackTheSame(t *testing.T) {
 	l := fleetOf(10000, 2)
-	spec, err := encode(l)
+	spec, err := Encode(l)
 	if err != nil {
 		t.Fatal(err)
 	}
-	back, err := decode(spec)
+	back, err := Decode(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if back.App != l.App || len(back.Members) != len(l.Members) || !back.Newest().Equal(l.Newest().Content) {
+	if back.App != l.App || len(back.Members) != len(l.Members) || !back.Revision(3).Equal(l.Revision(3).Content) || !maps.Equal(back.Rollout.Waves, l.Rollout.Waves) {
 		t.Fatalf("came back as %v with %d members", back.App, len(back.Members))
 	}
 	for name := range l.Members {
@@ -58,20 +63,20 @@ func TestTenThousandClustersFitAndComeBackTheSame(t *testing.T) {
 }
 
 func TestALedgerPastTheLimitIsRefused(t *testing.T) {
-	if _, err := encode(fleetOf(10000, 12)); !errors.Is(err, ErrTooLarge) {
+	if _, err := Encode(fleetOf(10000, 12)); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("error: %v", err)
 	}
 }
 
 func TestADamagedPayloadIsAnErrorAndNeverAnEmptyLedger(t *testing.T) {
-	spec, err := encode(fleetOf(5, 1))
+	spec, err := Encode(fleetOf(5, 1))
 	if err != nil {
 		t.Fatal(err)
 	}
 	whole := spec.Payload
 	for n := range whole {
 		spec.Payload = whole[:n]
-		if _, err := decode(spec); err == nil {
+		if _, err := Decode(spec); err == nil {
 			t.Fatalf("the first %d of %d bytes decoded", n, len(whole))
 		}
 	}

@@ -28,8 +28,23 @@ type Ledger struct {
 	// Sequence is the number of the newest order.
 	Sequence int64 `json:"sequence"`
 
-	// Revisions are the newest, and any that a member still has, oldest first.
+	// Source is the revision that stands for the spec and its sources as last seen. Target is the one that clusters
+	// should run, which is another after a rollback or an undo. Stable is the last that passed every wave.
+	Source int64 `json:"source,omitempty"`
+	Target int64 `json:"target,omitempty"`
+	Stable int64 `json:"stable,omitempty"`
+	// Revisions are those three, any that a member still has, and a few that can be restored.
 	Revisions []*Revision `json:"revisions"`
+	// History is newest first.
+	History []v1alpha1.RevisionStatus `json:"history,omitempty"`
+	// Undone is the last undo annotation that was dealt with.
+	Undone string `json:"undone,omitempty"`
+
+	Rollout  Rollout  `json:"rollout,omitzero"`
+	Arrivals Arrivals `json:"arrivals,omitzero"`
+	// Drift is since when, in Unix milliseconds, clusters that differ from the stable revision have awaited a rollout.
+	Drift int64 `json:"drift,omitempty"`
+
 	// Members are the clusters that were given the app and have not confirmed its removal.
 	Members  map[string]*Assignment `json:"-"`
 	Removals membership.Record      `json:"removals,omitzero"`
@@ -42,6 +57,18 @@ type Assignment struct {
 	Revision int64                  `json:"revision,omitempty"`
 	Inputs   render.Inputs          `json:"inputs,omitzero"`
 	Remove   v1alpha1.RemovalPolicy `json:"remove,omitempty"`
+
+	Trial Trial `json:"trial,omitzero"`
+	// Before are the inputs with which the cluster had the stable revision, until a rollout has ended.
+	Before *render.Inputs `json:"before,omitempty"`
+	// Preempt is true if it replaces an order that was never proved.
+	Preempt bool `json:"preempt,omitempty"`
+}
+
+// Equal reports whether two clusters can share an assignment.
+func (a *Assignment) Equal(b Assignment) bool {
+	return a.Sequence == b.Sequence && a.Revision == b.Revision && a.Remove == b.Remove && a.Trial == b.Trial && a.Preempt == b.Preempt &&
+		a.Inputs.Equal(b.Inputs) && (a.Before == b.Before || a.Before != nil && b.Before != nil && a.Before.Equal(*b.Before))
 }
 
 // Leaving reports whether the order is a removal.
@@ -56,7 +83,7 @@ func ParseApp(app string) types.NamespacedName {
 // Clone returns a ledger that can be changed without changing l.
 func (l *Ledger) Clone() *Ledger {
 	c := *l
-	c.Revisions = slices.Clone(l.Revisions)
+	c.Revisions, c.History = slices.Clone(l.Revisions), slices.Clone(l.History)
 	c.Members = make(map[string]*Assignment, len(l.Members))
 	maps.Copy(c.Members, l.Members)
 	return &c
@@ -72,12 +99,25 @@ func (l *Ledger) Revision(number int64) *Revision {
 	return nil
 }
 
-// Newest returns the latest revision, or nil.
-func (l *Ledger) Newest() *Revision {
-	if len(l.Revisions) == 0 {
-		return nil
+// Put adds a revision, in place of any with its number.
+func (l *Ledger) Put(r *Revision) {
+	l.Revisions = append(slices.DeleteFunc(l.Revisions, func(old *Revision) bool { return old.Number == r.Number }), r)
+}
+
+// Past returns a revision's entry in the history, or nil.
+func (l *Ledger) Past(number int64) *v1alpha1.RevisionStatus {
+	if i := slices.IndexFunc(l.History, func(r v1alpha1.RevisionStatus) bool { return r.Number == number }); i >= 0 {
+		return &l.History[i]
 	}
-	return l.Revisions[len(l.Revisions)-1]
+	return nil
+}
+
+// Newest returns the highest number that a revision has had.
+func (l *Ledger) Newest() int64 {
+	if len(l.History) == 0 {
+		return 0
+	}
+	return l.History[0].Number
 }
 
 // Staying lists the members that are not leaving, in no order.
@@ -107,6 +147,9 @@ func (l *Ledger) Order(cluster string) (*towlinev1.Order, error) {
 	if err != nil {
 		return nil, fmt.Errorf("render revision %d of %s: %w", a.Revision, l.App, err)
 	}
-	order.Action = &towlinev1.Order_Apply{Apply: apply}
+	order.Action, order.Preempt = &towlinev1.Order_Apply{Apply: apply}, a.Preempt
+	if a.Trial != (Trial{}) {
+		order.Trial = &towlinev1.Trial{SoakMillis: a.Trial.Soak.Milliseconds(), TimeoutMillis: a.Trial.Timeout.Milliseconds()}
+	}
 	return order, nil
 }

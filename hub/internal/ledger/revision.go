@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"sync"
 
 	"k8s.io/utils/lru"
@@ -15,10 +16,11 @@ import (
 // rendersKept covers the regions and sizes that a fleet's clusters differ by.
 const rendersKept = 64
 
-// Revision is one version of an app's template. It is never changed.
+// Revision is one version of an app's template, with its sources pinned. It is never changed.
 type Revision struct {
 	Number int64 `json:"number"`
 	Content
+	Pins []render.Pin `json:"pins,omitempty"`
 
 	compile  sync.Once
 	template *render.Template
@@ -32,16 +34,41 @@ type Content struct {
 	Name      string                       `json:"name"`
 	Template  v1alpha1.ApplicationTemplate `json:"template"`
 	Overrides []v1alpha1.Override          `json:"overrides,omitempty"`
+	Checks    []v1alpha1.Check             `json:"checks,omitempty"`
+	// Pinned is false if each cluster resolves the sources for itself.
+	Pinned bool `json:"pinned,omitempty"`
 }
 
 // ContentOf returns the content of an app's current spec.
-func ContentOf(app *v1alpha1.FleetApplication) Content {
-	return Content{Name: app.Name, Template: app.Spec.Template, Overrides: app.Spec.Overrides}
+func ContentOf(app *v1alpha1.FleetApplication, pinned bool) Content {
+	return Content{Name: app.Name, Template: app.Spec.Template, Overrides: app.Spec.Overrides, Checks: app.Spec.Checks, Pinned: pinned}
 }
 
 // Equal compares by encoding, which is the form that survives storage.
 func (c Content) Equal(other Content) bool {
 	return bytes.Equal(mustJSON(c), mustJSON(other))
+}
+
+// WithPin returns the revision with one more pin.
+func (r *Revision) WithPin(pin render.Pin) *Revision {
+	next := &Revision{Number: r.Number, Content: r.Content, Pins: append(slices.Clip(r.Pins), pin)}
+	next.compile.Do(func() {
+		next.template, next.err = r.Compiled()
+		next.renders = lru.New(rendersKept)
+	})
+	return next
+}
+
+// PinOf returns a source's pin, or "". The revision may be nil.
+func (r *Revision) PinOf(s render.Source) string {
+	if r != nil {
+		for _, pin := range r.Pins {
+			if pin.Source == s {
+				return pin.To
+			}
+		}
+	}
+	return ""
 }
 
 // Compiled returns the revision's template, or why it is invalid.
@@ -64,14 +91,18 @@ func (r *Revision) Render(cluster string, in render.Inputs) (*towlinev1.Apply, e
 	if err != nil {
 		return nil, err
 	}
+	finish := render.Finish{Checks: r.Checks}
+	if r.Pinned {
+		finish.PinOf = r.PinOf
+	}
 	if template.UsesName() {
-		return template.Render(cluster, in)
+		return template.Render(cluster, in, finish)
 	}
 	key := string(mustJSON(in))
 	if hit, ok := r.renders.Get(key); ok {
 		return hit.(rendered).apply, hit.(rendered).err
 	}
-	apply, err := template.Render(cluster, in)
+	apply, err := template.Render(cluster, in, finish)
 	r.renders.Add(key, rendered{apply, err})
 	return apply, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -89,7 +90,7 @@ func (s *Store) Naming(cluster string) []*Ledger {
 
 // Save replaces prev with next, and fails if prev is no longer what is stored.
 func (s *Store) Save(ctx context.Context, prev Stored, next *Ledger) error {
-	spec, err := encode(next)
+	spec, err := Encode(next)
 	if err != nil {
 		return err
 	}
@@ -187,7 +188,7 @@ func (s *Store) change(app types.NamespacedName, update func(current Stored) Sto
 
 // open decodes an object, and reuses prev's revisions, which are already compiled.
 func open(object *v1alpha1.FleetRollout, prev *Ledger) Stored {
-	l, err := decode(object.Spec)
+	l, err := Decode(object.Spec)
 	if err != nil {
 		return Stored{meta: object.ObjectMeta, err: fmt.Errorf("%w: FleetRollout %s: %w", ErrUnreadable, object.Name, err)}
 	}
@@ -195,7 +196,7 @@ func open(object *v1alpha1.FleetRollout, prev *Ledger) Stored {
 		if prev == nil {
 			break
 		}
-		if known := prev.Revision(r.Number); known != nil && known.Equal(r.Content) {
+		if known := prev.Revision(r.Number); known != nil && known.Equal(r.Content) && slices.Equal(known.Pins, r.Pins) {
 			l.Revisions[i] = known
 		}
 	}

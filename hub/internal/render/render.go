@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"towline.io/towline/api/v1alpha1"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
@@ -32,8 +33,15 @@ var dropped = []string{
 
 var errResultSize = fmt.Errorf("the rendered Application is over the limit of %d KiB; move large values into Git", maxSize>>10)
 
+// Finish is what a revision adds to a template's result.
+type Finish struct {
+	// PinOf returns a source's pin, or "". If it is nil, the sources are left as they are.
+	PinOf  func(Source) string
+	Checks []v1alpha1.Check
+}
+
 // Render gives the Application for one cluster. The same arguments always give the same result, or the same error.
-func (t *Template) Render(cluster string, in Inputs) (*towlinev1.Apply, error) {
+func (t *Template) Render(cluster string, in Inputs, finish Finish) (*towlinev1.Apply, error) {
 	var tree any = t.base.tree
 	for _, i := range in.Overrides {
 		if i < 0 || i >= len(t.overrides) {
@@ -50,7 +58,7 @@ func (t *Template) Render(cluster string, in Inputs) (*towlinev1.Apply, error) {
 	metadata, _ := app["metadata"].(map[string]any)
 	spec, _ := app["spec"].(map[string]any)
 
-	apply := &towlinev1.Apply{Name: t.name}
+	apply := &towlinev1.Apply{Name: t.name, Checks: wireChecks(finish.Checks)}
 	if apply.Labels, err = metadataMap(metadata, "labels"); err != nil {
 		return nil, err
 	}
@@ -59,6 +67,11 @@ func (t *Template) Render(cluster string, in Inputs) (*towlinev1.Apply, error) {
 	}
 	if err := setDestination(spec); err != nil {
 		return nil, err
+	}
+	if finish.PinOf != nil {
+		if err := pinSources(spec, finish.PinOf); err != nil {
+			return nil, err
+		}
 	}
 	if apply.Spec, err = canonicalJSON(spec); err != nil {
 		return nil, fmt.Errorf("encode the spec: %w", err)
@@ -187,6 +200,10 @@ func digest(apply *towlinev1.Apply) string {
 		for _, key := range sortedKeys(m) {
 			content = fmt.Appendf(content, "%d:%s%d:%s", len(key), key, len(m[key]), m[key])
 		}
+	}
+	for _, c := range apply.Checks {
+		h, p := c.GetHttp(), c.GetPrometheus()
+		content = fmt.Appendf(content, "%q%q%d%q%d%q%q%q", c.Name, h.GetService(), h.GetPort(), h.GetPath(), h.GetStatus(), p.GetQuery(), p.GetMin(), p.GetMax())
 	}
 	sum := sha256.Sum256(append(content, apply.Spec...))
 	return hex.EncodeToString(sum[:8])

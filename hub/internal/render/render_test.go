@@ -35,7 +35,7 @@ func mustCompile(t *testing.T, text string) *Template {
 
 func mustRender(t *testing.T, compiled *Template, c Cluster) *towlinev1.Apply {
 	t.Helper()
-	apply, err := compiled.Render(c.Name, compiled.Inputs(c))
+	apply, err := compiled.Render(c.Name, compiled.Inputs(c), Finish{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,9 +104,9 @@ func TestOverrides(t *testing.T) {
 			t.Errorf("%s: got %v", test.name, got)
 		}
 	}
-	_, err := compiled.Render("edge", Inputs{Overrides: []int{2}})
+	_, err := compiled.Render("edge", Inputs{Overrides: []int{2}}, Finish{})
 	wantError(t, "inputs of another template", err, "override 2")
-	_, err = compiled.Render("edge", Inputs{Overrides: []int{1}})
+	_, err = compiled.Render("edge", Inputs{Overrides: []int{1}}, Finish{})
 	wantError(t, "an error in a patch", err, `overrides[1].patch.spec.source.path: the cluster has no claim "id"`)
 }
 
@@ -175,7 +175,7 @@ func TestRefusedApplications(t *testing.T) {
 	} {
 		compiled, err := compile(t, test.text)
 		if err == nil {
-			_, err = compiled.Render(edge.Name, compiled.Inputs(edge))
+			_, err = compiled.Render(edge.Name, compiled.Inputs(edge), Finish{})
 		}
 		wantError(t, test.text, err, test.want)
 	}
@@ -188,10 +188,10 @@ func TestDeterminism(t *testing.T) {
 	var group sync.WaitGroup
 	for range 50 {
 		group.Go(func() {
-			if got, err := good.Render(edge.Name, good.Inputs(edge)); got.GetDigest() != want {
+			if got, err := good.Render(edge.Name, good.Inputs(edge), Finish{}); got.GetDigest() != want {
 				t.Errorf("got %v, %v; want digest %s", got, err, want)
 			}
-			_, err := bad.Render(edge.Name, Inputs{})
+			_, err := bad.Render(edge.Name, Inputs{}, Finish{})
 			wantError(t, "the first of three errors", err, "template.spec.a:")
 		})
 	}

@@ -28,7 +28,7 @@ func compileValue(source string) (*Template, error) {
 }
 
 func renderValue(t *Template, name string, in Inputs) (string, error) {
-	apply, err := t.Render(name, in)
+	apply, err := t.Render(name, in, Finish{})
 	if err != nil {
 		return "", err
 	}
@@ -216,7 +216,7 @@ func TestLimits(t *testing.T) {
 		}
 		compiled, err := compileValue(test.past)
 		if err == nil {
-			_, err = compiled.Render(edge.Name, Inputs{})
+			_, err = compiled.Render(edge.Name, Inputs{}, Finish{})
 		}
 		wantError(t, name, err, test.want)
 	}

@@ -36,6 +36,9 @@ func judge(l *ledger.Ledger, c fleet.Cluster) v1alpha1.Outcome {
 	if r := c.App(l.App.String()); r != nil && r.State == v1alpha1.AppAhead && (overtaken(l, c) || r.Epoch != l.Epoch && !l.TakeOver) {
 		return r.Outcome
 	}
+	if l.Members[c.Name] == nil {
+		return v1alpha1.Outcome{State: v1alpha1.AppProgressing, Message: "the cluster waits for its turn"}
+	}
 	return v1alpha1.Outcome{State: v1alpha1.AppProgressing, Message: "the agent has not answered the newest order yet"}
 }
 

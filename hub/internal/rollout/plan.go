@@ -5,12 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/condition"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
@@ -28,6 +28,8 @@ type Input struct {
 	Others []Other
 	// Removal is the membership reader's decision about the others.
 	Removal membership.Removal
+	// Resolve says what is known of a source, without waiting. It is nil if pinning is off.
+	Resolve func(render.Source) Resolution
 }
 
 // Other is a member that the Placement does not select now.
@@ -42,42 +44,84 @@ type Plan struct {
 	Ledger *ledger.Ledger
 	// Changed is false if Ledger equals the input's.
 	Changed bool
-	// Invalid is why the app's template cannot be used at all.
-	Invalid error
-	// Unrendered says, by cluster, why the newest revision does not render. Those clusters keep what they have.
-	Unrendered map[string]error
+	// Events are the transitions that storing it makes.
+	Events []Event
+	// RecheckIn is when time alone changes the plan, or zero.
+	RecheckIn time.Duration
+
+	// invalid is why the spec cannot be used.
+	invalid condition.Cause
+	// withheld says, by cluster, why it cannot be given the target. Those clusters keep what they have.
+	withheld map[string]v1alpha1.Outcome
+	// unsettled is a change that is known and has not started.
+	unsettled condition.Cause
+	lookups
+	rollout *v1alpha1.RolloutStatus
+}
+
+// Event is a transition.
+type Event struct {
+	Warning         bool
+	Reason, Message string
+	// Revision is the one that it is about, and Subject says where its rollout was.
+	Revision int64
+	Subject  string
 }
 
 type planner struct {
 	Plan
-	in Input
+	in  Input
+	now time.Time
+	// recipients are the clusters that may be given a revision.
+	recipients []recipient
+	waves      []wave
 	// sequence numbers every order of this pass.
 	sequence int64
 	// last is the previous assignment made, which the next cluster can usually share.
 	last *ledger.Assignment
 }
 
+type recipient struct {
+	fleet.Cluster
+	// tainted is true if only a taint keeps it out of the Placement. It follows new revisions, but not its labels,
+	// which may be about to take it out for good.
+	tainted bool
+}
+
 // Next returns the ledger that follows from an observation.
 func Next(in Input, now time.Time) Plan {
-	p := planner{in: in, Plan: Plan{Unrendered: map[string]error{}}}
-	p.open(now)
-	p.sequence = p.Ledger.Sequence + 1
-	p.revise()
+	p := planner{in: in, now: now, Plan: Plan{RecheckIn: in.Removal.RecheckIn, withheld: map[string]v1alpha1.Outcome{}}}
+	p.open()
 	p.dismiss()
-	for _, c := range in.Selected {
-		p.planSelected(c)
-	}
-	for _, c := range in.Others {
-		p.planOther(c)
+	p.muster()
+	if in.App.DeletionTimestamp == nil {
+		p.deliver()
 	}
 	p.pruneRevisions()
 	return p.Plan
 }
 
+func (p *planner) deliver() {
+	spec := p.in.App.Spec.Rollout
+	if spec == nil {
+		p.revise()
+		p.deliverAtOnce()
+		return
+	}
+	var err error
+	if p.waves, err = compileWaves(spec); err != nil {
+		p.invalid = condition.Cause{Reason: "InvalidRollout", Message: err.Error()}
+		return
+	}
+	p.revise()
+	p.deliverInWaves()
+}
+
 // open starts a new epoch wherever this ledger cannot be sure that it knows the newest order that an agent holds.
-func (p *planner) open(now time.Time) {
+func (p *planner) open() {
 	app := p.in.App
-	p.Ledger = &ledger.Ledger{App: client.ObjectKeyFromObject(app)}
+	// Revisions are numbered afresh, so an undo that was meant for another ledger counts as done.
+	p.Ledger = &ledger.Ledger{App: client.ObjectKeyFromObject(app), Undone: app.Annotations[v1alpha1.AnnotationUndo]}
 	if p.in.Ledger != nil {
 		p.Ledger = p.in.Ledger
 	}
@@ -86,26 +130,10 @@ func (p *planner) open(now time.Time) {
 	l := p.Ledger
 	restored := l.AppUID != app.UID
 	if restored || app.Annotations[v1alpha1.AnnotationTakeOver] == l.Epoch {
-		sum := sha256.Sum256(fmt.Append(nil, app.UID, l.Epoch, now.UnixNano()))
-		l.AppUID, l.Epoch, l.TakeOver = app.UID, hex.EncodeToString(sum[:4]), !restored
+		l.AppUID, l.Epoch, l.TakeOver = app.UID, fingerprint(app.UID, l.Epoch, p.now.UnixNano()), !restored
 		p.Changed = true
 	}
-}
-
-func (p *planner) revise() {
-	content, newest := ledger.ContentOf(p.in.App), p.Ledger.Newest()
-	next := &ledger.Revision{Number: 1, Content: content}
-	if newest != nil {
-		if newest.Equal(content) {
-			_, p.Invalid = newest.Compiled()
-			return
-		}
-		next.Number = newest.Number + 1
-	}
-	if _, p.Invalid = next.Compiled(); p.Invalid == nil {
-		p.Ledger.Revisions = append(p.Ledger.Revisions, next)
-		p.Changed = true
-	}
+	p.sequence = l.Sequence + 1
 }
 
 // dismiss records the removals that the membership reader allowed.
@@ -118,41 +146,50 @@ func (p *planner) dismiss() {
 		order.Remove = v1alpha1.RemovalOrphan
 	}
 	for _, name := range p.in.Removal.Leave {
-		p.assign(name, order)
+		p.assign(name, *order)
 	}
 }
 
-func (p *planner) planSelected(c fleet.Cluster) {
-	if retired(c) {
-		p.drop(c.Name)
-	} else if c.Fleet != nil {
-		p.update(c)
-	}
-	if a := p.Ledger.Members[c.Name]; a != nil && a.Leaving() {
-		p.drop(c.Name) // it cannot be given anything, but must not be sent the removal
-	}
-}
-
-func (p *planner) planOther(c Other) {
-	a := p.Ledger.Members[c.Name]
-	switch {
-	case retired(c.Cluster):
-		p.drop(c.Name)
-	case a.Leaving():
-		if r := answer(p.Ledger, c.Cluster); r != nil && r.State == v1alpha1.AppRemoved {
+// muster drops the members that are gone, and lists the recipients.
+func (p *planner) muster() {
+	p.recipients = make([]recipient, 0, len(p.in.Selected))
+	for _, c := range p.in.Selected {
+		if retired(c) {
 			p.drop(c.Name)
+		} else if c.Fleet != nil {
+			p.recipients = append(p.recipients, recipient{Cluster: c})
 		}
-	case p.in.App.DeletionTimestamp != nil:
-		if !c.Attached() {
-			p.drop(c.Name) // a detached cluster keeps its workloads
-		}
-	case c.Bound && !c.Reachable():
-		// Only a taint keeps it out, so it follows new revisions. It does not follow its labels, which may be
-		// about to take it out for good.
-		if newest := p.Ledger.Newest(); a.Revision != newest.Number {
-			p.update(c.Cluster)
+		if a := p.Ledger.Members[c.Name]; a != nil && a.Leaving() {
+			p.reinstate(c)
 		}
 	}
+	for _, c := range p.in.Others {
+		switch {
+		case retired(c.Cluster):
+			p.drop(c.Name)
+		case p.Ledger.Members[c.Name].Leaving():
+			if r := answer(p.Ledger, c.Cluster); r != nil && r.State == v1alpha1.AppRemoved {
+				p.drop(c.Name)
+			}
+		case p.in.App.DeletionTimestamp != nil:
+			if !c.Attached() {
+				p.drop(c.Name) // a detached cluster keeps its workloads
+			}
+		case c.Bound && !c.Reachable():
+			p.recipients = append(p.recipients, recipient{Cluster: c.Cluster, tainted: true})
+		}
+	}
+}
+
+// reinstate takes back the removal of a cluster that is selected again. That waits for no wave.
+func (p *planner) reinstate(c fleet.Cluster) {
+	if stable := p.Ledger.Stable; stable != 0 {
+		if next, _, ok := p.prepare(c, stable, nil); ok {
+			p.assign(c.Name, next)
+			return
+		}
+	}
+	p.drop(c.Name)
 }
 
 // retired reports whether the cluster has no agent to give orders to, by someone's decision. A FleetCluster that is
@@ -161,68 +198,62 @@ func retired(c fleet.Cluster) bool {
 	return c.Fleet != nil && (c.Enrollment() == "" || c.Leaving() || c.Forgotten())
 }
 
-// update gives a cluster the newest revision, rendered from its present labels.
-func (p *planner) update(c fleet.Cluster) {
-	newest, had := p.Ledger.Newest(), p.Ledger.Members[c.Name]
-	if newest == nil || overtaken(p.Ledger, c) {
-		return
-	}
-	template, err := newest.Compiled()
-	if err != nil {
-		return
-	}
-	next := ledger.Assignment{Sequence: p.sequence, Revision: newest.Number, Inputs: template.Inputs(facts(c))}
-	if had != nil && had.Revision == next.Revision && had.Inputs.Equal(next.Inputs) {
-		return
-	}
-	apply, err := newest.Render(c.Name, next.Inputs)
-	if err != nil {
-		p.Unrendered[c.Name] = err
-		return
-	}
-	if had != nil && !had.Leaving() {
-		if old, err := p.Ledger.Revision(had.Revision).Render(c.Name, had.Inputs); err == nil && old.Digest == apply.Digest {
-			next.Sequence = had.Sequence // the change does not touch this cluster, so nothing is sent
-		}
-	}
-	if l := p.last; l == nil || l.Sequence != next.Sequence || l.Revision != next.Revision || !l.Inputs.Equal(next.Inputs) {
-		p.last = &next
-	}
-	p.assign(c.Name, p.last)
-}
-
-func (p *planner) assign(cluster string, a *ledger.Assignment) {
-	p.Ledger.Members[cluster] = a
-	p.Ledger.Sequence = max(p.Ledger.Sequence, a.Sequence)
-	p.Changed = true
-}
-
-func (p *planner) drop(cluster string) {
-	if p.Ledger.Members[cluster] != nil {
-		delete(p.Ledger.Members, cluster)
-		p.Changed = true
-	}
-}
-
-func (p *planner) pruneRevisions() {
+// deliverAtOnce serves an app that has no rollout. Its target is stable once it is healthy wherever it is heard of.
+func (p *planner) deliverAtOnce() {
 	l := p.Ledger
-	if !p.Changed || len(l.Revisions) < 2 {
+	if l.Rollout.ID != "" {
+		l.Rollout, l.Drift, p.Changed = ledger.Rollout{}, 0, true
+	}
+	if l.Target == 0 {
 		return
 	}
-	used := map[int64]bool{l.Newest().Number: true}
-	for _, a := range l.Members {
-		used[a.Revision] = true
-	}
-	l.Revisions = slices.DeleteFunc(l.Revisions, func(r *ledger.Revision) bool { return !used[r.Number] })
-}
-
-func facts(c fleet.Cluster) render.Cluster {
-	f := render.Cluster{Name: c.Name, Labels: c.Managed.Labels, Annotations: c.Managed.Annotations}
-	if claims := c.Managed.Status.ClusterClaims; len(claims) > 0 {
-		f.Claims = make(map[string]string, len(claims))
-		for _, claim := range claims {
-			f.Claims[claim.Name] = claim.Value
+	healthy, unproven := 0, 0
+	for _, c := range p.recipients {
+		if p.differs(c) {
+			if p.paused() {
+				p.unsettled = p.pauseCause()
+			} else if next, _, ok := p.prepare(c.Cluster, l.Target, nil); ok {
+				p.assign(c.Name, next)
+			}
+		}
+		if l.Stable == l.Target || !c.Fresh {
+			continue
+		}
+		if a := l.Members[c.Name]; a != nil && a.Revision == l.Target && judge(l, c.Cluster).State == v1alpha1.AppHealthy {
+			healthy++
+		} else {
+			unproven++
 		}
 	}
-	return f
+	if healthy > 0 && unproven == 0 {
+		p.stabilize()
+	}
+}
+
+func (p *planner) paused() bool {
+	_, paused := p.in.App.Annotations[v1alpha1.AnnotationPause]
+	return paused
+}
+
+func (p *planner) pauseCause() condition.Cause {
+	return condition.Cause{Reason: "Paused", Message: "the app is paused; go on with: " + command("resume", p.in.App)}
+}
+
+func (p *planner) event(warning bool, reason, format string, args ...any) {
+	r := p.Ledger.Rollout
+	p.Events, p.Changed = append(p.Events, Event{
+		Warning: warning, Reason: reason, Message: fmt.Sprintf(format, args...),
+		Revision: r.Revision, Subject: fmt.Sprintf("Rollout/%s/%d", r.ID, r.Passed),
+	}), true
+}
+
+func (p *planner) recheckAt(t time.Time) {
+	if wait := t.Sub(p.now); wait > 0 && (p.RecheckIn == 0 || wait < p.RecheckIn) {
+		p.RecheckIn = wait
+	}
+}
+
+func fingerprint(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
+	return hex.EncodeToString(sum[:4])
 }

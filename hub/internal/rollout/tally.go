@@ -14,7 +14,8 @@ const clustersShown = 20
 
 // worstFirst orders the states that status.clusters lists.
 var worstFirst = []v1alpha1.AppState{
-	v1alpha1.AppFailed, v1alpha1.AppAhead, v1alpha1.AppStale, v1alpha1.AppRemoving, v1alpha1.AppProgressing, v1alpha1.AppSkipped,
+	v1alpha1.AppFailed, v1alpha1.AppAhead, v1alpha1.AppStale, v1alpha1.AppRemoving, v1alpha1.AppProgressing,
+	v1alpha1.AppWaiting, v1alpha1.AppSkipped,
 }
 
 // tally counts an app's clusters and keeps the worst.
@@ -55,7 +56,8 @@ func (t *tally) add(p Plan, c fleet.Cluster) {
 	}
 
 	t.Selected++
-	updated := answer(p.Ledger, c) != nil && a.Revision == p.Ledger.Newest().Number && p.Invalid == nil && p.Unrendered[c.Name] == nil
+	_, withheld := p.withheld[c.Name]
+	updated := answer(p.Ledger, c) != nil && a.Revision == p.Ledger.Target && p.invalid.Reason == "" && !withheld
 	if updated {
 		t.Updated++
 	}
@@ -79,17 +81,17 @@ func (t *tally) add(p Plan, c fleet.Cluster) {
 }
 
 func outcome(p Plan, c fleet.Cluster) v1alpha1.Outcome {
-	member, unrendered := p.Ledger.Members[c.Name] != nil, p.Unrendered[c.Name]
-	if !member && unrendered == nil {
-		unrendered = p.Invalid
+	member, withheld := p.Ledger.Members[c.Name] != nil, p.withheld[c.Name]
+	if !member && p.invalid.Reason != "" {
+		withheld = v1alpha1.Outcome{State: v1alpha1.AppFailed, Layer: v1alpha1.LayerTemplate, Message: p.invalid.Message}
 	}
 	switch {
 	case !member && c.Forgotten():
 		return v1alpha1.Outcome{State: v1alpha1.AppSkipped, Message: "the cluster was forgotten, and has not connected since"}
 	case !member && (c.Enrollment() == "" || c.Leaving()):
 		return v1alpha1.Outcome{State: v1alpha1.AppSkipped, Message: "the cluster is not enrolled; ask an administrator to add it to a FleetEnrollment"}
-	case unrendered != nil && c.Fresh:
-		return v1alpha1.Outcome{State: v1alpha1.AppFailed, Layer: v1alpha1.LayerTemplate, Message: unrendered.Error()}
+	case withheld.State != "" && c.Fresh:
+		return withheld
 	}
 	return judge(p.Ledger, c)
 }

@@ -18,6 +18,8 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
+	"towline.io/towline/hub/internal/render"
+	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 // world is one app and its clusters, in memory.
@@ -29,11 +31,14 @@ type world struct {
 	clusters map[string]*fleet.Cluster
 	// absent clusters are not in the Placement.
 	absent map[string]bool
+	// head is what the branch resolves to.
+	head   Resolution
+	events []string
 }
 
 func newWorld(t testing.TB, clusters ...string) *world {
 	w := &world{
-		t: t, now: time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC), clusters: map[string]*fleet.Cluster{}, absent: map[string]bool{},
+		t: t, now: time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC), clusters: map[string]*fleet.Cluster{}, absent: map[string]bool{}, head: Resolution{Pin: "c1"},
 		app: &v1alpha1.FleetApplication{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "first"}},
 	}
 	w.edit("v1")
@@ -69,7 +74,7 @@ func (w *world) names() []string { return slices.Sorted(maps.Keys(w.clusters)) }
 
 // pass plans once, letting the named clusters go.
 func (w *world) pass(leave ...string) Plan {
-	in := Input{App: w.app, Ledger: w.ledger, Removal: membership.Removal{Leave: leave}}
+	in := Input{App: w.app, Ledger: w.ledger, Removal: membership.Removal{Leave: leave}, Resolve: func(render.Source) Resolution { return w.head }}
 	for _, name := range w.names() {
 		if !w.absent[name] {
 			in.Selected = append(in.Selected, *w.clusters[name])
@@ -79,6 +84,9 @@ func (w *world) pass(leave ...string) Plan {
 	}
 	plan := Next(in, w.now)
 	w.ledger, w.app.Status = plan.Ledger, Status(in, plan, condition.Cause{})
+	for _, e := range plan.Events {
+		w.events = append(w.events, e.Reason)
+	}
 	return plan
 }
 
@@ -91,7 +99,7 @@ func (w *world) answer(state v1alpha1.AppState, clusters ...string) {
 	}
 }
 
-// given returns the path that a cluster's order has, "remove" for a removal, or "-" for no order.
+// given returns the path in a cluster's order and any commit but the first, "remove" for a removal, or "-" for no order.
 func (w *world) given(cluster string) string {
 	if w.ledger.Members[cluster] == nil {
 		return "-"
@@ -103,9 +111,16 @@ func (w *world) given(cluster string) string {
 	if order.GetRemove() != nil {
 		return "remove"
 	}
-	_, path, _ := strings.Cut(string(order.GetApply().GetSpec()), `"path":"`)
-	path, _, _ = strings.Cut(path, `"`)
-	return path
+	return describeOrder(order)
+}
+
+func describeOrder(order *towlinev1.Order) string {
+	field := func(name string) string {
+		_, value, _ := strings.Cut(string(order.GetApply().GetSpec()), `"`+name+`":"`)
+		value, _, _ = strings.Cut(value, `"`)
+		return value
+	}
+	return strings.TrimSuffix(field("path")+"@"+field("targetRevision"), "@c1")
 }
 
 // wantGiven takes what each cluster is given, in order of name.

@@ -21,6 +21,7 @@ const messagesKept = 50
 var (
 	states = map[towlinev1.State]v1alpha1.AppState{
 		towlinev1.State_STATE_PROGRESSING: v1alpha1.AppProgressing,
+		towlinev1.State_STATE_WAITING:     v1alpha1.AppWaiting,
 		towlinev1.State_STATE_HEALTHY:     v1alpha1.AppHealthy,
 		towlinev1.State_STATE_FAILED:      v1alpha1.AppFailed,
 		towlinev1.State_STATE_REMOVING:    v1alpha1.AppRemoving,
@@ -35,6 +36,7 @@ var (
 		towlinev1.Layer_LAYER_PERMISSION: v1alpha1.LayerPermission,
 		towlinev1.Layer_LAYER_APPLY:      v1alpha1.LayerApply,
 		towlinev1.Layer_LAYER_WORKLOAD:   v1alpha1.LayerWorkload,
+		towlinev1.Layer_LAYER_CHECK:      v1alpha1.LayerCheck,
 	}
 )
 
@@ -101,7 +103,7 @@ func describeApps(o observation) []v1alpha1.AppStatus {
 		case ordered && r.Refused.GetEpoch() == epoch && r.Refused.GetSequence() == sequence:
 			app.State, app.Message = v1alpha1.AppAhead, "the cluster holds an order that this hub does not know, and keeps it"
 		case known:
-			app.State, app.Layer, app.Message = state, layers[r.Layer], r.Message
+			app.State, app.Layer, app.Message, app.Soaked = state, layers[r.Layer], r.Message, r.Soaked
 		default:
 			app.State = v1alpha1.AppStale
 		}
@@ -131,7 +133,7 @@ func markStale(s *v1alpha1.FleetClusterStatus, cause condition.Cause) {
 	condition.Set(&s.Conditions, 0, v1alpha1.ConditionFresh, metav1.ConditionFalse, cause)
 	for i := range s.Apps {
 		if s.Apps[i].State != v1alpha1.AppRemoved {
-			s.Apps[i].Outcome = v1alpha1.Outcome{State: v1alpha1.AppStale}
+			s.Apps[i].Outcome, s.Apps[i].Soaked = v1alpha1.Outcome{State: v1alpha1.AppStale}, false
 		}
 	}
 }

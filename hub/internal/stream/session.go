@@ -129,6 +129,6 @@ func trimmed(r *towlinev1.Report) *towlinev1.Report {
 	}
 	return &towlinev1.Report{
 		App: r.App, Version: version(r.Version), Digest: r.Digest, Refused: version(r.Refused),
-		State: r.State, Layer: r.Layer, Message: wire.Clip(r.Message, wire.MaxTextBytes),
+		State: r.State, Soaked: r.Soaked, Layer: r.Layer, Message: wire.Clip(r.Message, wire.MaxTextBytes),
 	}
 }

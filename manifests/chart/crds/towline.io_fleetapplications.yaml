@@ -22,6 +22,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.rollout.phase
+      name: Rollout
+      type: string
     - jsonPath: .status.summary.selected
       name: Selected
       type: integer
@@ -77,6 +83,86 @@ spec:
           spec:
             description: FleetApplicationSpec says what to run, and where.
             properties:
+              checks:
+                description: Checks must pass on a cluster for the app to be healthy
+                  there.
+                items:
+                  description: Check is proof beyond Argo CD's health. The agent runs
+                    it, and the app is healthy on a cluster only while it passes.
+                  properties:
+                    http:
+                      description: HTTP sends a GET request to a Service in the Application's
+                        destination namespace.
+                      properties:
+                        path:
+                          description: Path, with any query. The default is /.
+                          maxLength: 1024
+                          pattern: ^/[!-~]*$
+                          type: string
+                        port:
+                          description: Port of the Service.
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        service:
+                          description: Service is the name of the Service.
+                          maxLength: 63
+                          pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        status:
+                          description: Status is the one expected. The default is
+                            200.
+                          format: int32
+                          maximum: 599
+                          minimum: 200
+                          type: integer
+                      required:
+                      - port
+                      - service
+                      type: object
+                    name:
+                      description: Name of the check.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    prometheus:
+                      description: Prometheus runs a query at the address that the
+                        cluster's FleetEnrollment names.
+                      properties:
+                        max:
+                          description: Max is the highest.
+                          maxLength: 32
+                          pattern: ^-?[0-9]+([.][0-9]+)?$
+                          type: string
+                        min:
+                          description: Min is the lowest value that passes, as a quoted
+                            decimal number.
+                          maxLength: 32
+                          pattern: ^-?[0-9]+([.][0-9]+)?$
+                          type: string
+                        query:
+                          description: Query is an instant query, in PromQL.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      required:
+                      - query
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set min, max or both
+                        rule: has(self.min) || has(self.max)
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a check needs exactly one of http and prometheus
+                    rule: has(self.http) != has(self.prometheus)
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               overrides:
                 description: Overrides patch the template for some clusters, in order.
                 items:
@@ -184,6 +270,220 @@ spec:
                     - Orphan
                     type: string
                 type: object
+              rollout:
+                description: Rollout takes each change through waves. Without it,
+                  every cluster gets a change at once and none is rolled back.
+                properties:
+                  notify:
+                    description: Notify names the webhooks, set up by an administrator,
+                      that are told of each transition.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: set
+                  onFailure:
+                    description: OnFailure is Rollback, the default, or Halt.
+                    enum:
+                    - Rollback
+                    - Halt
+                    type: string
+                  timeout:
+                    description: Timeout is how long a cluster may take to become
+                      healthy, counted while it is reachable. The default is 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 90s or 5m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s')
+                  waves:
+                    description: Waves run in order. A cluster belongs to the first
+                      that takes it; those that none takes go last.
+                    items:
+                      description: Wave is a group of clusters that get a change together.
+                        With no selector and no size it takes all that are left.
+                      properties:
+                        approval:
+                          description: Approval is Automatic, the default, or Manual,
+                            which holds the wave until it is promoted.
+                          enum:
+                          - Automatic
+                          - Manual
+                          type: string
+                        maxConcurrent:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            MaxConcurrent is how many clusters may be on their way at once: a number, or a percent of the wave, rounded up.
+                            The default is all.
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number of clusters from 1, or a percent
+                              from 1% to 100%
+                            rule: 'type(self) == int ? self >= 1 && self <= 1000000
+                              : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                        maxFailures:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: 'MaxFailures is how many clusters may fail:
+                            a number, or a percent of the wave, rounded down. The
+                            default is 0.'
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number of clusters, or a percent from
+                              0% to 100%
+                            rule: 'type(self) == int ? self >= 0 && self <= 1000000
+                              : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                        maxOffline:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            MaxOffline is how many clusters the wave may pass without: a number, or a percent of the wave, rounded down.
+                            The default is 50%.
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number of clusters, or a percent from
+                              0% to 100%
+                            rule: 'type(self) == int ? self >= 0 && self <= 1000000
+                              : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                        name:
+                          description: Name of the wave.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Optional lets the wave pass although it is
+                            empty or offline. Otherwise it needs at least one fresh
+                            success.
+                          type: boolean
+                        selector:
+                          description: Selector takes the clusters whose ManagedCluster
+                            has these labels.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        size:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: 'Size takes at most this many clusters: a number,
+                            or a percent of the rollout''s, rounded up.'
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number of clusters from 1, or a percent
+                              from 1% to 100%
+                            rule: 'type(self) == int ? self >= 1 && self <= 1000000
+                              : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                        soak:
+                          description: Soak is how long each cluster must stay healthy.
+                            It starts again after a relapse.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration, such as 90s or 5m
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                              && duration(self) >= duration('0s')
+                        timeout:
+                          description: Timeout replaces the rollout's for this wave.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration of at least 1s, such as 90s
+                              or 5m
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                              && duration(self) >= duration('1s')
+                        windows:
+                          description: |-
+                            Windows are the times at which the wave's clusters may be given a change. The default is always.
+                            A rollback does not wait for one.
+                          items:
+                            description: Window is a recurring maintenance window.
+                            properties:
+                              duration:
+                                description: Duration is how long it stays open.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration of at least 1s, such
+                                    as 30m or 4h
+                                  rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                                    && duration(self) >= duration('1s')
+                              schedule:
+                                description: Schedule is when it opens, in cron's
+                                  five fields.
+                                maxLength: 128
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must have cron's five fields, such as '0
+                                    22 * * MON-FRI'
+                                  rule: self.matches('^[-0-9A-Za-z*/,?]+( +[-0-9A-Za-z*/,?]+){4}$')
+                              timeZone:
+                                description: TimeZone is an IANA name, such as Europe/Berlin.
+                                  The default is UTC.
+                                maxLength: 64
+                                type: string
+                            required:
+                            - duration
+                            - schedule
+                            type: object
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
               template:
                 description: |-
                   Template is the Application. Each string value in it is a Go template over
@@ -261,8 +561,8 @@ spec:
                       format: date-time
                       type: string
                     state:
-                      description: State is Healthy, Progressing, Failed, Stale, Skipped,
-                        Removing, Removed or Ahead.
+                      description: State is Healthy, Progressing, Waiting, Failed,
+                        Stale, Skipped, Removing, Removed or Ahead.
                       maxLength: 32
                       type: string
                   required:
@@ -273,7 +573,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: Conditions are Ready, Reconciling, Stalled and RemovalHeld.
+                description: Conditions are Ready, Reconciling, Stalled, RemovalHeld
+                  and Pinned.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -363,9 +664,183 @@ spec:
                 - count
                 - id
                 type: object
+              history:
+                description: History has the latest revisions, newest first.
+                items:
+                  description: RevisionStatus is one version of the template, with
+                    its sources pinned.
+                  properties:
+                    copyOf:
+                      description: CopyOf is the revision that an undo made this one
+                        from.
+                      format: int64
+                      type: integer
+                    created:
+                      description: Created is when it was pinned.
+                      format: date-time
+                      type: string
+                    generation:
+                      description: Generation is that of the spec that it was made
+                        from.
+                      format: int64
+                      type: integer
+                    message:
+                      description: Message says why it did not complete.
+                      maxLength: 1024
+                      type: string
+                    number:
+                      description: Number of the revision.
+                      format: int64
+                      type: integer
+                    phase:
+                      description: Phase is Progressing, Completed, RolledBack, Halted
+                        or Superseded.
+                      maxLength: 32
+                      type: string
+                    restorable:
+                      description: Restorable is true while an undo can return to
+                        it.
+                      type: boolean
+                    sources:
+                      description: Sources are the first few that were pinned.
+                      items:
+                        description: PinnedSource is a source with what its target
+                          revision stood for.
+                        properties:
+                          chart:
+                            description: Chart is set for a Helm repository.
+                            maxLength: 256
+                            type: string
+                          pin:
+                            description: Pin is the commit, chart version or digest
+                              that clusters are given.
+                            maxLength: 256
+                            type: string
+                          repoURL:
+                            description: RepoURL is the repository, without any credentials.
+                            maxLength: 256
+                            type: string
+                          targetRevision:
+                            description: TargetRevision is the branch, tag or range
+                              that the template names.
+                            maxLength: 256
+                            type: string
+                        required:
+                        - pin
+                        - repoURL
+                        type: object
+                      maxItems: 4
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - created
+                  - generation
+                  - number
+                  - phase
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.
+                format: int64
+                type: integer
+              refreshed:
+                description: Refreshed is the last value of the annotation towline.io/refresh
+                  for which the sources have been resolved.
+                maxLength: 64
+                type: string
+              revision:
+                description: Revision is the one that the clusters should run.
+                format: int64
+                type: integer
+              rollout:
+                description: Rollout is the one in flight, or the last.
+                properties:
+                  gate:
+                    description: Gate names the approval or soak that it waits at.
+                      The annotation towline.io/promote passes it.
+                    maxLength: 128
+                    type: string
+                  id:
+                    description: ID names this rollout in the annotations that abort,
+                      retry or fully promote it.
+                    maxLength: 16
+                    type: string
+                  message:
+                    description: Message says why.
+                    maxLength: 1024
+                    type: string
+                  phase:
+                    description: Phase is how it stands.
+                    maxLength: 32
+                    type: string
+                  revision:
+                    description: Revision is the one that it rolls out.
+                    format: int64
+                    type: integer
+                  waves:
+                    description: Waves are the spec's, and one named "remaining" if
+                      they leave clusters out.
+                    items:
+                      description: WaveStatus counts a wave's clusters.
+                      properties:
+                        clusters:
+                          description: Clusters is the size of the wave.
+                          format: int32
+                          type: integer
+                        failed:
+                          description: Failed clusters have failed at the revision.
+                          format: int32
+                          type: integer
+                        healthy:
+                          description: Healthy clusters have proved the revision.
+                          format: int32
+                          type: integer
+                        name:
+                          description: Name of the wave.
+                          maxLength: 63
+                          type: string
+                        phase:
+                          description: Phase is Pending, Completed, or the rollout's
+                            own if it is at this wave.
+                          maxLength: 32
+                          type: string
+                        progressing:
+                          description: Progressing clusters were given the revision
+                            and are not healthy yet.
+                          format: int32
+                          type: integer
+                        soaking:
+                          description: Soaking clusters are healthy at the revision,
+                            but not yet for long enough.
+                          format: int32
+                          type: integer
+                        stale:
+                          description: Stale clusters have no fresh report.
+                          format: int32
+                          type: integer
+                      required:
+                      - clusters
+                      - failed
+                      - healthy
+                      - name
+                      - phase
+                      - progressing
+                      - soaking
+                      - stale
+                      type: object
+                    maxItems: 21
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - id
+                - phase
+                - revision
+                type: object
+              stableRevision:
+                description: StableRevision is the last that passed every wave.
                 format: int64
                 type: integer
               summary:
@@ -404,8 +879,7 @@ spec:
                     format: int32
                     type: integer
                   updated:
-                    description: Updated clusters have confirmed that they hold the
-                      newest revision.
+                    description: Updated clusters have confirmed that they hold status.revision.
                     format: int32
                     type: integer
                 required:

@@ -139,9 +139,13 @@ spec:
                         For a stale cluster it is the last contact.
                       format: date-time
                       type: string
+                    soaked:
+                      description: Soaked is true once the app has been healthy for
+                        as long as its wave asks.
+                      type: boolean
                     state:
-                      description: State is Healthy, Progressing, Failed, Stale, Skipped,
-                        Removing, Removed or Ahead.
+                      description: State is Healthy, Progressing, Waiting, Failed,
+                        Stale, Skipped, Removing, Removed or Ahead.
                       maxLength: 32
                       type: string
                     unclaimed:

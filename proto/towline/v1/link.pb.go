@@ -35,6 +35,8 @@ const (
 	State_STATE_FAILED      State = 3
 	State_STATE_REMOVING    State = 4
 	State_STATE_REMOVED     State = 5
+	// A sync window holds it.
+	State_STATE_WAITING State = 6
 )
 
 // Enum value maps for State.
@@ -46,6 +48,7 @@ var (
 		3: "STATE_FAILED",
 		4: "STATE_REMOVING",
 		5: "STATE_REMOVED",
+		6: "STATE_WAITING",
 	}
 	State_value = map[string]int32{
 		"STATE_UNSPECIFIED": 0,
@@ -54,6 +57,7 @@ var (
 		"STATE_FAILED":      3,
 		"STATE_REMOVING":    4,
 		"STATE_REMOVED":     5,
+		"STATE_WAITING":     6,
 	}
 )
 
@@ -97,6 +101,7 @@ const (
 	Layer_LAYER_PERMISSION  Layer = 6
 	Layer_LAYER_APPLY       Layer = 7
 	Layer_LAYER_WORKLOAD    Layer = 8
+	Layer_LAYER_CHECK       Layer = 9
 )
 
 // Enum value maps for Layer.
@@ -111,6 +116,7 @@ var (
 		6: "LAYER_PERMISSION",
 		7: "LAYER_APPLY",
 		8: "LAYER_WORKLOAD",
+		9: "LAYER_CHECK",
 	}
 	Layer_value = map[string]int32{
 		"LAYER_UNSPECIFIED": 0,
@@ -122,6 +128,7 @@ var (
 		"LAYER_PERMISSION":  6,
 		"LAYER_APPLY":       7,
 		"LAYER_WORKLOAD":    8,
+		"LAYER_CHECK":       9,
 	}
 )
 
@@ -702,7 +709,11 @@ type Order struct {
 	//
 	//	*Order_Apply
 	//	*Order_Remove
-	Action        isOrder_Action `protobuf_oneof:"action"`
+	Action isOrder_Action `protobuf_oneof:"action"`
+	// Set while a rollout waits for this cluster to prove the Application.
+	Trial *Trial `protobuf:"bytes,6,opt,name=trial,proto3" json:"trial,omitempty"`
+	// The Application replaces one that was never proved, so a sync that is still running for that one is terminated.
+	Preempt       bool `protobuf:"varint,7,opt,name=preempt,proto3" json:"preempt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -783,6 +794,20 @@ func (x *Order) GetRemove() *Remove {
 	return nil
 }
 
+func (x *Order) GetTrial() *Trial {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+func (x *Order) GetPreempt() bool {
+	if x != nil {
+		return x.Preempt
+	}
+	return false
+}
+
 type isOrder_Action interface {
 	isOrder_Action()
 }
@@ -799,6 +824,62 @@ func (*Order_Apply) isOrder_Action() {}
 
 func (*Order_Remove) isOrder_Action() {}
 
+// Trial is what an Application must do to be proved. The agent times it, so that no two clocks are compared.
+type Trial struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long it must stay healthy, ending with a completed refresh, before Report.soaked is set.
+	SoakMillis int64 `protobuf:"varint,1,opt,name=soak_millis,json=soakMillis,proto3" json:"soak_millis,omitempty"`
+	// How long it may be on its way before it is reported as failed. Time without a link to the hub, without a
+	// reconciling Argo CD, or waiting for a sync window does not count.
+	TimeoutMillis int64 `protobuf:"varint,2,opt,name=timeout_millis,json=timeoutMillis,proto3" json:"timeout_millis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trial) Reset() {
+	*x = Trial{}
+	mi := &file_towline_v1_link_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trial) ProtoMessage() {}
+
+func (x *Trial) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trial.ProtoReflect.Descriptor instead.
+func (*Trial) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Trial) GetSoakMillis() int64 {
+	if x != nil {
+		return x.SoakMillis
+	}
+	return 0
+}
+
+func (x *Trial) GetTimeoutMillis() int64 {
+	if x != nil {
+		return x.TimeoutMillis
+	}
+	return 0
+}
+
 // Apply is a rendered Argo CD Application.
 type Apply struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -808,14 +889,16 @@ type Apply struct {
 	// The spec as JSON, since its fields differ between versions of Argo CD. The destination is already the cluster itself.
 	Spec []byte `protobuf:"bytes,4,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Identifies the content of this message. The hub computes it; the agent only stores and compares it.
-	Digest        string `protobuf:"bytes,5,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest string `protobuf:"bytes,5,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The Application is healthy only while these pass.
+	Checks        []*Check `protobuf:"bytes,6,rep,name=checks,proto3" json:"checks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Apply) Reset() {
 	*x = Apply{}
-	mi := &file_towline_v1_link_proto_msgTypes[9]
+	mi := &file_towline_v1_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +910,7 @@ func (x *Apply) String() string {
 func (*Apply) ProtoMessage() {}
 
 func (x *Apply) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[9]
+	mi := &file_towline_v1_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +923,7 @@ func (x *Apply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Apply.ProtoReflect.Descriptor instead.
 func (*Apply) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Apply) GetName() string {
@@ -878,6 +961,236 @@ func (x *Apply) GetDigest() string {
 	return ""
 }
 
+func (x *Apply) GetChecks() []*Check {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
+// Check is proof beyond Argo CD's health. One of a kind that the agent does not know fails.
+type Check struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*Check_Http
+	//	*Check_Prometheus
+	Kind          isCheck_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Check) Reset() {
+	*x = Check{}
+	mi := &file_towline_v1_link_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Check) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Check) ProtoMessage() {}
+
+func (x *Check) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Check.ProtoReflect.Descriptor instead.
+func (*Check) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Check) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Check) GetKind() isCheck_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Check) GetHttp() *HTTPCheck {
+	if x != nil {
+		if x, ok := x.Kind.(*Check_Http); ok {
+			return x.Http
+		}
+	}
+	return nil
+}
+
+func (x *Check) GetPrometheus() *PrometheusCheck {
+	if x != nil {
+		if x, ok := x.Kind.(*Check_Prometheus); ok {
+			return x.Prometheus
+		}
+	}
+	return nil
+}
+
+type isCheck_Kind interface {
+	isCheck_Kind()
+}
+
+type Check_Http struct {
+	Http *HTTPCheck `protobuf:"bytes,2,opt,name=http,proto3,oneof"`
+}
+
+type Check_Prometheus struct {
+	Prometheus *PrometheusCheck `protobuf:"bytes,3,opt,name=prometheus,proto3,oneof"`
+}
+
+func (*Check_Http) isCheck_Kind() {}
+
+func (*Check_Prometheus) isCheck_Kind() {}
+
+// HTTPCheck is a GET request to a Service in the destination namespace.
+type HTTPCheck struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	Port    int32                  `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	Path    string                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// The status that passes.
+	Status        int32 `protobuf:"varint,4,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HTTPCheck) Reset() {
+	*x = HTTPCheck{}
+	mi := &file_towline_v1_link_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HTTPCheck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HTTPCheck) ProtoMessage() {}
+
+func (x *HTTPCheck) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HTTPCheck.ProtoReflect.Descriptor instead.
+func (*HTTPCheck) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *HTTPCheck) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *HTTPCheck) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *HTTPCheck) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *HTTPCheck) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+// PrometheusCheck is an instant query, against the address that the agent was configured with.
+type PrometheusCheck struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Query string                 `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	// Decimal bounds on every value of the result. Empty is none.
+	Min           string `protobuf:"bytes,2,opt,name=min,proto3" json:"min,omitempty"`
+	Max           string `protobuf:"bytes,3,opt,name=max,proto3" json:"max,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrometheusCheck) Reset() {
+	*x = PrometheusCheck{}
+	mi := &file_towline_v1_link_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrometheusCheck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrometheusCheck) ProtoMessage() {}
+
+func (x *PrometheusCheck) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrometheusCheck.ProtoReflect.Descriptor instead.
+func (*PrometheusCheck) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *PrometheusCheck) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+func (x *PrometheusCheck) GetMin() string {
+	if x != nil {
+		return x.Min
+	}
+	return ""
+}
+
+func (x *PrometheusCheck) GetMax() string {
+	if x != nil {
+		return x.Max
+	}
+	return ""
+}
+
 // Remove is the only thing that ever removes an Application.
 type Remove struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -889,7 +1202,7 @@ type Remove struct {
 
 func (x *Remove) Reset() {
 	*x = Remove{}
-	mi := &file_towline_v1_link_proto_msgTypes[10]
+	mi := &file_towline_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1214,7 @@ func (x *Remove) String() string {
 func (*Remove) ProtoMessage() {}
 
 func (x *Remove) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[10]
+	mi := &file_towline_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1227,7 @@ func (x *Remove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remove.ProtoReflect.Descriptor instead.
 func (*Remove) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Remove) GetCascade() bool {
@@ -942,7 +1255,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_towline_v1_link_proto_msgTypes[11]
+	mi := &file_towline_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1267,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[11]
+	mi := &file_towline_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1280,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Status) GetReports() []*Report {
@@ -1015,7 +1328,7 @@ type Installation struct {
 
 func (x *Installation) Reset() {
 	*x = Installation{}
-	mi := &file_towline_v1_link_proto_msgTypes[12]
+	mi := &file_towline_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1340,7 @@ func (x *Installation) String() string {
 func (*Installation) ProtoMessage() {}
 
 func (x *Installation) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[12]
+	mi := &file_towline_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1353,7 @@ func (x *Installation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Installation.ProtoReflect.Descriptor instead.
 func (*Installation) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Installation) GetComponents() []*Component {
@@ -1065,7 +1378,7 @@ type Component struct {
 
 func (x *Component) Reset() {
 	*x = Component{}
-	mi := &file_towline_v1_link_proto_msgTypes[13]
+	mi := &file_towline_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1390,7 @@ func (x *Component) String() string {
 func (*Component) ProtoMessage() {}
 
 func (x *Component) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[13]
+	mi := &file_towline_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1403,7 @@ func (x *Component) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Component.ProtoReflect.Descriptor instead.
 func (*Component) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Component) GetName() string {
@@ -1141,7 +1454,7 @@ type ArgoCD struct {
 
 func (x *ArgoCD) Reset() {
 	*x = ArgoCD{}
-	mi := &file_towline_v1_link_proto_msgTypes[14]
+	mi := &file_towline_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1466,7 @@ func (x *ArgoCD) String() string {
 func (*ArgoCD) ProtoMessage() {}
 
 func (x *ArgoCD) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[14]
+	mi := &file_towline_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1479,7 @@ func (x *ArgoCD) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgoCD.ProtoReflect.Descriptor instead.
 func (*ArgoCD) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ArgoCD) GetReconciling() bool {
@@ -1195,14 +1508,16 @@ type Report struct {
 	Layer   Layer  `protobuf:"varint,5,opt,name=layer,proto3,enum=towline.v1.Layer" json:"layer,omitempty"`
 	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// The last order that the agent refused, if it has obeyed none since.
-	Refused       *Version `protobuf:"bytes,7,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refused *Version `protobuf:"bytes,7,opt,name=refused,proto3" json:"refused,omitempty"`
+	// The state is STATE_HEALTHY, and has been for the soak of this order's trial.
+	Soaked        bool `protobuf:"varint,8,opt,name=soaked,proto3" json:"soaked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_towline_v1_link_proto_msgTypes[15]
+	mi := &file_towline_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1529,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[15]
+	mi := &file_towline_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1542,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Report) GetApp() string {
@@ -1279,6 +1594,13 @@ func (x *Report) GetRefused() *Version {
 	return nil
 }
 
+func (x *Report) GetSoaked() bool {
+	if x != nil {
+		return x.Soaked
+	}
+	return false
+}
+
 var File_towline_v1_link_proto protoreflect.FileDescriptor
 
 const file_towline_v1_link_proto_rawDesc = "" +
@@ -1315,26 +1637,49 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\aRelease\";\n" +
 	"\aVersion\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x1a\n" +
-	"\bsequence\x18\x02 \x01(\x03R\bsequence\"\xc8\x01\n" +
+	"\bsequence\x18\x02 \x01(\x03R\bsequence\"\x8b\x02\n" +
 	"\x05Order\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12-\n" +
 	"\aversion\x18\x02 \x01(\v2\x13.towline.v1.VersionR\aversion\x12\x1b\n" +
 	"\ttake_over\x18\x03 \x01(\bR\btakeOver\x12)\n" +
 	"\x05apply\x18\x04 \x01(\v2\x11.towline.v1.ApplyH\x00R\x05apply\x12,\n" +
-	"\x06remove\x18\x05 \x01(\v2\x12.towline.v1.RemoveH\x00R\x06removeB\b\n" +
-	"\x06action\"\xbf\x02\n" +
+	"\x06remove\x18\x05 \x01(\v2\x12.towline.v1.RemoveH\x00R\x06remove\x12'\n" +
+	"\x05trial\x18\x06 \x01(\v2\x11.towline.v1.TrialR\x05trial\x12\x18\n" +
+	"\apreempt\x18\a \x01(\bR\apreemptB\b\n" +
+	"\x06action\"O\n" +
+	"\x05Trial\x12\x1f\n" +
+	"\vsoak_millis\x18\x01 \x01(\x03R\n" +
+	"soakMillis\x12%\n" +
+	"\x0etimeout_millis\x18\x02 \x01(\x03R\rtimeoutMillis\"\xea\x02\n" +
 	"\x05Apply\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.towline.v1.Apply.LabelsEntryR\x06labels\x12D\n" +
 	"\vannotations\x18\x03 \x03(\v2\".towline.v1.Apply.AnnotationsEntryR\vannotations\x12\x12\n" +
 	"\x04spec\x18\x04 \x01(\fR\x04spec\x12\x16\n" +
-	"\x06digest\x18\x05 \x01(\tR\x06digest\x1a9\n" +
+	"\x06digest\x18\x05 \x01(\tR\x06digest\x12)\n" +
+	"\x06checks\x18\x06 \x03(\v2\x11.towline.v1.CheckR\x06checks\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10AnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\"\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8f\x01\n" +
+	"\x05Check\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
+	"\x04http\x18\x02 \x01(\v2\x15.towline.v1.HTTPCheckH\x00R\x04http\x12=\n" +
+	"\n" +
+	"prometheus\x18\x03 \x01(\v2\x1b.towline.v1.PrometheusCheckH\x00R\n" +
+	"prometheusB\x06\n" +
+	"\x04kind\"e\n" +
+	"\tHTTPCheck\x12\x18\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x16\n" +
+	"\x06status\x18\x04 \x01(\x05R\x06status\"K\n" +
+	"\x0fPrometheusCheck\x12\x14\n" +
+	"\x05query\x18\x01 \x01(\tR\x05query\x12\x10\n" +
+	"\x03min\x18\x02 \x01(\tR\x03min\x12\x10\n" +
+	"\x03max\x18\x03 \x01(\tR\x03max\"\"\n" +
 	"\x06Remove\x12\x18\n" +
 	"\acascade\x18\x01 \x01(\bR\acascade\"\xd6\x01\n" +
 	"\x06Status\x12,\n" +
@@ -1355,7 +1700,7 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\"D\n" +
 	"\x06ArgoCD\x12 \n" +
 	"\vreconciling\x18\x01 \x01(\bR\vreconciling\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xfc\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x94\x02\n" +
 	"\x06Report\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12-\n" +
 	"\aversion\x18\x02 \x01(\v2\x13.towline.v1.VersionR\aversion\x12\x16\n" +
@@ -1363,14 +1708,16 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x05state\x18\x04 \x01(\x0e2\x11.towline.v1.StateR\x05state\x12'\n" +
 	"\x05layer\x18\x05 \x01(\x0e2\x11.towline.v1.LayerR\x05layer\x12\x18\n" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12-\n" +
-	"\arefused\x18\a \x01(\v2\x13.towline.v1.VersionR\arefused*\x81\x01\n" +
+	"\arefused\x18\a \x01(\v2\x13.towline.v1.VersionR\arefused\x12\x16\n" +
+	"\x06soaked\x18\b \x01(\bR\x06soaked*\x94\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11STATE_PROGRESSING\x10\x01\x12\x11\n" +
 	"\rSTATE_HEALTHY\x10\x02\x12\x10\n" +
 	"\fSTATE_FAILED\x10\x03\x12\x12\n" +
 	"\x0eSTATE_REMOVING\x10\x04\x12\x11\n" +
-	"\rSTATE_REMOVED\x10\x05*\xb8\x01\n" +
+	"\rSTATE_REMOVED\x10\x05\x12\x11\n" +
+	"\rSTATE_WAITING\x10\x06*\xc9\x01\n" +
 	"\x05Layer\x12\x15\n" +
 	"\x11LAYER_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eLAYER_CONFLICT\x10\x01\x12\x0e\n" +
@@ -1381,7 +1728,8 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\fLAYER_RENDER\x10\x05\x12\x14\n" +
 	"\x10LAYER_PERMISSION\x10\x06\x12\x0f\n" +
 	"\vLAYER_APPLY\x10\a\x12\x12\n" +
-	"\x0eLAYER_WORKLOAD\x10\b2N\n" +
+	"\x0eLAYER_WORKLOAD\x10\b\x12\x0f\n" +
+	"\vLAYER_CHECK\x10\t2N\n" +
 	"\vLinkService\x12?\n" +
 	"\aConnect\x12\x18.towline.v1.AgentMessage\x1a\x16.towline.v1.HubMessage(\x010\x01B/Z-towline.io/towline/proto/towline/v1;towlinev1b\x06proto3"
 
@@ -1398,59 +1746,67 @@ func file_towline_v1_link_proto_rawDescGZIP() []byte {
 }
 
 var file_towline_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_towline_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_towline_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_towline_v1_link_proto_goTypes = []any{
-	(State)(0),           // 0: towline.v1.State
-	(Layer)(0),           // 1: towline.v1.Layer
-	(*AgentMessage)(nil), // 2: towline.v1.AgentMessage
-	(*HubMessage)(nil),   // 3: towline.v1.HubMessage
-	(*Hello)(nil),        // 4: towline.v1.Hello
-	(*Welcome)(nil),      // 5: towline.v1.Welcome
-	(*Heartbeat)(nil),    // 6: towline.v1.Heartbeat
-	(*Orders)(nil),       // 7: towline.v1.Orders
-	(*Release)(nil),      // 8: towline.v1.Release
-	(*Version)(nil),      // 9: towline.v1.Version
-	(*Order)(nil),        // 10: towline.v1.Order
-	(*Apply)(nil),        // 11: towline.v1.Apply
-	(*Remove)(nil),       // 12: towline.v1.Remove
-	(*Status)(nil),       // 13: towline.v1.Status
-	(*Installation)(nil), // 14: towline.v1.Installation
-	(*Component)(nil),    // 15: towline.v1.Component
-	(*ArgoCD)(nil),       // 16: towline.v1.ArgoCD
-	(*Report)(nil),       // 17: towline.v1.Report
-	nil,                  // 18: towline.v1.Apply.LabelsEntry
-	nil,                  // 19: towline.v1.Apply.AnnotationsEntry
+	(State)(0),              // 0: towline.v1.State
+	(Layer)(0),              // 1: towline.v1.Layer
+	(*AgentMessage)(nil),    // 2: towline.v1.AgentMessage
+	(*HubMessage)(nil),      // 3: towline.v1.HubMessage
+	(*Hello)(nil),           // 4: towline.v1.Hello
+	(*Welcome)(nil),         // 5: towline.v1.Welcome
+	(*Heartbeat)(nil),       // 6: towline.v1.Heartbeat
+	(*Orders)(nil),          // 7: towline.v1.Orders
+	(*Release)(nil),         // 8: towline.v1.Release
+	(*Version)(nil),         // 9: towline.v1.Version
+	(*Order)(nil),           // 10: towline.v1.Order
+	(*Trial)(nil),           // 11: towline.v1.Trial
+	(*Apply)(nil),           // 12: towline.v1.Apply
+	(*Check)(nil),           // 13: towline.v1.Check
+	(*HTTPCheck)(nil),       // 14: towline.v1.HTTPCheck
+	(*PrometheusCheck)(nil), // 15: towline.v1.PrometheusCheck
+	(*Remove)(nil),          // 16: towline.v1.Remove
+	(*Status)(nil),          // 17: towline.v1.Status
+	(*Installation)(nil),    // 18: towline.v1.Installation
+	(*Component)(nil),       // 19: towline.v1.Component
+	(*ArgoCD)(nil),          // 20: towline.v1.ArgoCD
+	(*Report)(nil),          // 21: towline.v1.Report
+	nil,                     // 22: towline.v1.Apply.LabelsEntry
+	nil,                     // 23: towline.v1.Apply.AnnotationsEntry
 }
 var file_towline_v1_link_proto_depIdxs = []int32{
 	4,  // 0: towline.v1.AgentMessage.hello:type_name -> towline.v1.Hello
 	6,  // 1: towline.v1.AgentMessage.heartbeat:type_name -> towline.v1.Heartbeat
-	13, // 2: towline.v1.AgentMessage.status:type_name -> towline.v1.Status
+	17, // 2: towline.v1.AgentMessage.status:type_name -> towline.v1.Status
 	5,  // 3: towline.v1.HubMessage.welcome:type_name -> towline.v1.Welcome
 	6,  // 4: towline.v1.HubMessage.heartbeat:type_name -> towline.v1.Heartbeat
 	7,  // 5: towline.v1.HubMessage.orders:type_name -> towline.v1.Orders
 	8,  // 6: towline.v1.HubMessage.release:type_name -> towline.v1.Release
-	13, // 7: towline.v1.Hello.status:type_name -> towline.v1.Status
+	17, // 7: towline.v1.Hello.status:type_name -> towline.v1.Status
 	10, // 8: towline.v1.Orders.orders:type_name -> towline.v1.Order
 	9,  // 9: towline.v1.Order.version:type_name -> towline.v1.Version
-	11, // 10: towline.v1.Order.apply:type_name -> towline.v1.Apply
-	12, // 11: towline.v1.Order.remove:type_name -> towline.v1.Remove
-	18, // 12: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
-	19, // 13: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
-	17, // 14: towline.v1.Status.reports:type_name -> towline.v1.Report
-	16, // 15: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
-	14, // 16: towline.v1.Status.installation:type_name -> towline.v1.Installation
-	15, // 17: towline.v1.Installation.components:type_name -> towline.v1.Component
-	9,  // 18: towline.v1.Report.version:type_name -> towline.v1.Version
-	0,  // 19: towline.v1.Report.state:type_name -> towline.v1.State
-	1,  // 20: towline.v1.Report.layer:type_name -> towline.v1.Layer
-	9,  // 21: towline.v1.Report.refused:type_name -> towline.v1.Version
-	2,  // 22: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
-	3,  // 23: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
-	23, // [23:24] is the sub-list for method output_type
-	22, // [22:23] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	12, // 10: towline.v1.Order.apply:type_name -> towline.v1.Apply
+	16, // 11: towline.v1.Order.remove:type_name -> towline.v1.Remove
+	11, // 12: towline.v1.Order.trial:type_name -> towline.v1.Trial
+	22, // 13: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
+	23, // 14: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
+	13, // 15: towline.v1.Apply.checks:type_name -> towline.v1.Check
+	14, // 16: towline.v1.Check.http:type_name -> towline.v1.HTTPCheck
+	15, // 17: towline.v1.Check.prometheus:type_name -> towline.v1.PrometheusCheck
+	21, // 18: towline.v1.Status.reports:type_name -> towline.v1.Report
+	20, // 19: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
+	18, // 20: towline.v1.Status.installation:type_name -> towline.v1.Installation
+	19, // 21: towline.v1.Installation.components:type_name -> towline.v1.Component
+	9,  // 22: towline.v1.Report.version:type_name -> towline.v1.Version
+	0,  // 23: towline.v1.Report.state:type_name -> towline.v1.State
+	1,  // 24: towline.v1.Report.layer:type_name -> towline.v1.Layer
+	9,  // 25: towline.v1.Report.refused:type_name -> towline.v1.Version
+	2,  // 26: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
+	3,  // 27: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
+	27, // [27:28] is the sub-list for method output_type
+	26, // [26:27] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_link_proto_init() }
@@ -1473,13 +1829,17 @@ func file_towline_v1_link_proto_init() {
 		(*Order_Apply)(nil),
 		(*Order_Remove)(nil),
 	}
+	file_towline_v1_link_proto_msgTypes[11].OneofWrappers = []any{
+		(*Check_Http)(nil),
+		(*Check_Prometheus)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_towline_v1_link_proto_rawDesc), len(file_towline_v1_link_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   18,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
