@@ -7,6 +7,7 @@ linters:
   enable: [bodyclose, copyloopvar, errorlint, funlen, intrange, misspell, modernize, nilerr, nolintlint, unconvert, unparam, usestdlibvars]
   settings:
     funlen: {lines: 100, statements: -1}
+    modernize: {disable: [stringsbuilder]}
     nolintlint: {require-explanation: true, require-specific: true}
   exclusions:
     presets: [std-error-handling]

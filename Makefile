@@ -10,7 +10,7 @@ install := bash e2e/tools/install.sh
 with-tools := PATH="$$TOWLINE_TOOLS/bin:$$PATH"
 programs := ./cli/cmd/towline ./hub/cmd/towline-hub ./agent/cmd/towline-agent ./e2e/cmd/towline-lab ./agent/cmd/towline-sim
 
-.PHONY: help build tools test test-unit test-e2e test-long demo bench generate lint
+.PHONY: help build tools test test-unit test-e2e test-long demo bench image generate lint
 # Each step already uses every core.
 .NOTPARALLEL:
 
@@ -39,6 +39,10 @@ demo: tools build ## Ship an app to three spokes, cut a link and heal it
 
 bench: tools build ## Run the benchmarks in the lab
 	bin/towline-lab bench
+
+image: ## Build both images for amd64 and arm64 into dist/; REPOSITORY=host/path also pushes them
+	for arch in amd64 arm64; do GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags '-s -w -X towline.io/towline/internal/version.stamp=$(VERSION)' -o dist/$$arch/ ./hub/cmd/towline-hub ./agent/cmd/towline-agent || exit; done
+	go run ./release/image --version '$(VERSION)' --out dist --push '$(REPOSITORY)' dist/amd64/towline-hub dist/arm64/towline-hub dist/amd64/towline-agent dist/arm64/towline-agent
 
 generate: ## Regenerate the protobuf code, the deep copies and the CRDs
 	@$(install) generate

@@ -87,6 +87,11 @@ type Agent struct {
 	// +optional
 	Version string `json:"version,omitempty"`
 
+	// Image is the one that the hub gave the agent, before any registry mirror.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Image string `json:"image,omitempty"`
+
 	// Protocol is the version of the wire protocol in use.
 	// +optional
 	Protocol int32 `json:"protocol,omitempty"`

@@ -8,6 +8,7 @@ package membership
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -66,6 +67,7 @@ func NewReader(cached, live client.Reader, view *fleet.View) *Reader {
 
 // Settle reads the Placement and decides who leaves. After an error nothing may be concluded.
 func (r *Reader) Settle(ctx context.Context, q Query, now time.Time) (Result, error) {
+	q.Record = q.Record.ownedBy(q.Owner.GetUID())
 	if q.deleting() {
 		return r.dissolve(q, now), nil
 	}
@@ -82,6 +84,9 @@ func (r *Reader) Settle(ctx context.Context, q Query, now time.Time) (Result, er
 	if len(selected) == 0 && selection.Fault.Reason == "" {
 		selection.Fault = condition.Cause{Reason: "PlacementEmpty", Message: fmt.Sprintf(
 			"Placement %q selects no cluster; check its selectors and tolerations", q.Placement)}
+	}
+	if q.Record.Restored && len(selected) > 0 {
+		q.Record.Restored = slices.ContainsFunc(q.Members, func(name string) bool { return !selection.Selects(r.fleet.Cluster(name)) })
 	}
 
 	result := Result{Selection: selection, Selected: selected, Removal: decide(q, selection, r.trackAbsences(q, selection, now), now)}

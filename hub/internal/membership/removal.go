@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"towline.io/towline/api/v1alpha1"
@@ -31,6 +32,11 @@ type Record struct {
 	Held string `json:"held,omitempty"`
 	// Round rises when a hold ends, so that an approval left behind never fits a later set.
 	Round int64 `json:"round,omitempty"`
+	// Owner is how a restore is noticed: it keeps names and changes UIDs.
+	Owner types.UID `json:"owner,omitempty"`
+	// Restored is set from a restore until the Placement selects every member, or a removal is approved.
+	// Until then an absence may only mean that the backup is older than the fleet.
+	Restored bool `json:"restored,omitempty"`
 }
 
 // Spend counts the leavers of the minute that ends at a Unix time.
@@ -41,7 +47,14 @@ type Spend struct {
 
 // Equal reports whether storing other would change nothing.
 func (r Record) Equal(other Record) bool {
-	return r.Held == other.Held && r.Round == other.Round && slices.Equal(r.Spent, other.Spent)
+	return r.Held == other.Held && r.Round == other.Round && r.Owner == other.Owner && r.Restored == other.Restored &&
+		slices.Equal(r.Spent, other.Spent)
+}
+
+// ownedBy returns the record as this owner keeps it.
+func (r Record) ownedBy(owner types.UID) Record {
+	r.Owner, r.Restored = owner, r.Restored || r.Owner != "" && r.Owner != owner
+	return r
 }
 
 // Removal is the decision about the members that are absent.
@@ -76,13 +89,13 @@ func decide(q Query, s Selection, absent map[string]time.Time, now time.Time) Re
 
 	// All who are absent count, due or not: decisions empty page by page, and the first pages must not slip through.
 	id := setID(q, names)
-	cause := holdCause(q, s, len(names), id, now)
+	cause := holdCause(q, s, len(names), now)
 	switch {
 	case cause.Reason == "":
 		r.Leave, r.Record = due, r.Record.endHold().spend(len(due), now)
 	case q.Approved == id:
 		if len(due) == len(names) { // a part leaving early would void the approval for the rest
-			r.Record.Held = id
+			r.Record.Held, r.Record.Restored = id, false
 			r.Leave, r.Record = names, r.Record.endHold().spend(len(names), now)
 		}
 	case s.consistent || len(due) > 0 || q.Record.Held != "": // a gap that is sure to close is not worth an alarm
@@ -94,7 +107,7 @@ func decide(q Query, s Selection, absent map[string]time.Time, now time.Time) Re
 	return r
 }
 
-func holdCause(q Query, s Selection, leavers int, id string, now time.Time) condition.Cause {
+func holdCause(q Query, s Selection, leavers int, now time.Time) condition.Cause {
 	hold := func(reason, why string) condition.Cause {
 		return condition.Cause{Reason: reason, Message: fmt.Sprintf("%d of %d clusters would lose %s: %s", leavers, len(q.Members), q.Subject, why)}
 	}
@@ -102,6 +115,8 @@ func holdCause(q Query, s Selection, leavers int, id string, now time.Time) cond
 	switch budget := q.budget(len(q.Members) + spent); {
 	case s.Fault.Reason != "":
 		return hold(s.Fault.Reason, s.Fault.Message)
+	case q.Record.Restored && !q.deleting():
+		return hold("HubRestored", "the hub was restored, and its Placement or cluster labels may be older than the fleet")
 	case spent+leavers > budget:
 		return hold("BudgetExceeded", fmt.Sprintf("the budget is %d an hour, of which %d is spent", budget, spent))
 	case q.Record.Held != "" && q.Record.Held != reasonIncomplete:

@@ -2,6 +2,7 @@ package membership
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -50,9 +51,7 @@ func TestBudget(t *testing.T) {
 
 func TestTheFirstPageOfAMassRemovalDoesNotSlipThrough(t *testing.T) {
 	absent := absentSince(start.Add(time.Second), 100, 412)
-	for name, since := range absentSince(start, 0, 100) {
-		absent[name] = since
-	}
+	maps.Copy(absent, absentSince(start, 0, 100))
 	r := decide(query(3500), settled, absent, start.Add(time.Minute))
 	if want := `412 of 3500 clusters would lose "orders": the budget is 350 an hour, of which 0 is spent`; len(r.Leave) > 0 || r.HeldCause.Message != want {
 		t.Errorf("%d leave; %q", len(r.Leave), r.HeldCause.Message)

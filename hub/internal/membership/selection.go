@@ -46,9 +46,10 @@ func readSelection(ctx context.Context, r client.Reader, key types.NamespacedNam
 		return Selection{}, err
 	}
 	var placement clusterv1beta1.Placement
-	if err := r.Get(ctx, key, &placement); client.IgnoreNotFound(err) != nil {
+	if err := client.IgnoreNotFound(r.Get(ctx, key, &placement)); err != nil {
 		return Selection{}, fmt.Errorf("read Placement %s: %w", key, err)
-	} else if err != nil || placement.DeletionTimestamp != nil {
+	}
+	if placement.Name == "" || placement.DeletionTimestamp != nil {
 		return Selection{sets: bound, consistent: true, Fault: condition.Cause{
 			Reason:  "PlacementNotFound",
 			Message: fmt.Sprintf("there is no Placement %q in namespace %q, the only one searched; create it there", key.Name, key.Namespace),

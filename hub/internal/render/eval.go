@@ -3,6 +3,7 @@ package render
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template/parse"
 )
@@ -193,7 +194,7 @@ func (e *evaluator) assign(name *parse.VariableNode, value any) error {
 }
 
 func (e *evaluator) variable(name string) (*variable, error) {
-	for i := len(e.variables) - 1; i >= 0; i-- {
+	for i := range slices.Backward(e.variables) {
 		if err := e.spend(0, len(name)); err != nil {
 			return nil, err
 		}

@@ -52,7 +52,7 @@ func agentOf(hello *towlinev1.Hello, protocol int32, expiry metav1.Time) v1alpha
 	cas := slices.DeleteFunc(slices.Clone(hello.TrustedCas), func(id string) bool { return len(id) > maxCAIDBytes })
 	return v1alpha1.Agent{
 		Version: wire.Clip(hello.AgentVersion, maxVersionBytes), Protocol: protocol, CertificateExpiry: expiry,
-		TrustedCAs: slices.Clone(cas[:min(len(cas), maxCAs)]),
+		Image: wire.Clip(hello.AgentImage, wire.MaxTextBytes), TrustedCAs: slices.Clone(cas[:min(len(cas), maxCAs)]),
 	}
 }
 

@@ -89,6 +89,11 @@ spec:
                       the stream expires.
                     format: date-time
                     type: string
+                  image:
+                    description: Image is the one that the hub gave the agent, before
+                      any registry mirror.
+                    maxLength: 512
+                    type: string
                   protocol:
                     description: Protocol is the version of the wire protocol in use.
                     format: int32

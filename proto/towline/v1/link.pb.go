@@ -378,7 +378,9 @@ type Hello struct {
 	Status *Status `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
 	// The CAs by which the agent would know the hub: the first 16 hex digits of each certificate's SHA-256.
 	// An agent opens a new stream when they change.
-	TrustedCas    []string `protobuf:"bytes,5,rep,name=trusted_cas,json=trustedCas,proto3" json:"trusted_cas,omitempty"`
+	TrustedCas []string `protobuf:"bytes,5,rep,name=trusted_cas,json=trustedCas,proto3" json:"trusted_cas,omitempty"`
+	// The image that the addon gave the agent, which tells a new Pod from an old one.
+	AgentImage    string `protobuf:"bytes,6,opt,name=agent_image,json=agentImage,proto3" json:"agent_image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +448,13 @@ func (x *Hello) GetTrustedCas() []string {
 		return x.TrustedCas
 	}
 	return nil
+}
+
+func (x *Hello) GetAgentImage() string {
+	if x != nil {
+		return x.AgentImage
+	}
+	return ""
 }
 
 // Welcome accepts a stream.
@@ -1296,14 +1305,16 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\theartbeat\x18\x02 \x01(\v2\x15.towline.v1.HeartbeatH\x00R\theartbeat\x12,\n" +
 	"\x06orders\x18\x03 \x01(\v2\x12.towline.v1.OrdersH\x00R\x06orders\x12/\n" +
 	"\arelease\x18\x04 \x01(\v2\x13.towline.v1.ReleaseH\x00R\areleaseB\x06\n" +
-	"\x04body\"\xbf\x01\n" +
+	"\x04body\"\xe0\x01\n" +
 	"\x05Hello\x12!\n" +
 	"\fmin_protocol\x18\x01 \x01(\x05R\vminProtocol\x12!\n" +
 	"\fmax_protocol\x18\x02 \x01(\x05R\vmaxProtocol\x12#\n" +
 	"\ragent_version\x18\x03 \x01(\tR\fagentVersion\x12*\n" +
 	"\x06status\x18\x04 \x01(\v2\x12.towline.v1.StatusR\x06status\x12\x1f\n" +
 	"\vtrusted_cas\x18\x05 \x03(\tR\n" +
-	"trustedCas\"~\n" +
+	"trustedCas\x12\x1f\n" +
+	"\vagent_image\x18\x06 \x01(\tR\n" +
+	"agentImage\"~\n" +
 	"\aWelcome\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12\x1f\n" +
 	"\vhub_version\x18\x02 \x01(\tR\n" +
