@@ -11,6 +11,7 @@ export CGO_ENABLED=0 GOWORK=off
 
 # The other pins are the go.mod files beside this script.
 conda_lab=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 redis-server=8.8.0 kubernetes-helm=4.2.0 kustomize=5.8.1)
+olm_api=github.com/operator-framework/api@v0.47.1
 buf_version=1.66.0
 golangci_lint_version=2.12.2
 
@@ -167,6 +168,14 @@ ocm_crds() {
 	done
 }
 
+olm_crds() {
+	local source
+	go mod download -C "$work" "$olm_api" # outside every module, since none depends on it
+	source=$(go list -C "$work" -m -f '{{.Dir}}' "$olm_api")
+	mkdir "$out"
+	cp "$source"/crds/*_{subscriptions,operatorgroups,installplans,clusterserviceversions}.yaml "$out"
+}
+
 lab() {
 	local name argocd ocm
 	if have micromamba; then
@@ -187,6 +196,7 @@ lab() {
 	ocm=$(pinned ../.. open-cluster-management.io/api)
 	crds argocd "$argocd" argocd_crds
 	crds ocm "$ocm" ocm_crds
+	crds olm "$olm_api" olm_crds
 }
 
 generate() {

@@ -34,6 +34,9 @@ spec:
     - jsonPath: .status.heldRemoval.count
       name: Held
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="AgentUpToDate")].reason
+      name: Agent
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -69,10 +72,155 @@ spec:
             description: FleetEnrollmentSpec says which clusters get the agent, and
               where their Argo CD is.
             properties:
+              agentUpgrade:
+                description: AgentUpgrade says how a new agent image is tried before
+                  every cluster gets it.
+                properties:
+                  canarySelector:
+                    description: |-
+                      CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
+                      The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  soak:
+                    description: Soak is how long all canaries must stay connected
+                      and fresh on the new image. The default is 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration, such as 90s or 5m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('0s')
+                  timeout:
+                    description: Timeout is how long a canary may take to come back
+                      before the upgrade is reported as halted. The default is 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 90s or 5m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s')
+                type: object
               argoCD:
                 default: {}
                 description: ArgoCD describes Argo CD on those clusters.
                 properties:
+                  install:
+                    description: |-
+                      Install installs OpenShift GitOps through OLM, and an instance, where they are missing. What exists is never
+                      changed, and nothing is ever uninstalled. Without it, the agent uses the instance that is there.
+                    properties:
+                      approval:
+                        default: Manual
+                        description: Approval is Manual if each InstallPlan, the first
+                          included, waits to be approved.
+                        enum:
+                        - Manual
+                        - Automatic
+                        type: string
+                      approvedCSV:
+                        description: |-
+                          ApprovedCSV names the one version, such as openshift-gitops-operator.v1.21.1, whose InstallPlan the agent
+                          approves for a Subscription that it made. A new Subscription starts at that version.
+                        maxLength: 128
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must name a ClusterServiceVersion, such as openshift-gitops-operator.v1.21.1
+                          rule: self.matches('^openshift-gitops-operator[.]v[0-9][-.a-z0-9]*$')
+                      channel:
+                        default: gitops-1.21
+                        description: Channel is the operator's update channel. A minor
+                          version's channel brings only its patches.
+                        maxLength: 63
+                        pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                        type: string
+                      deployTo:
+                        description: DeployTo says where a new instance may deploy.
+                        properties:
+                          clusterRole:
+                            description: ClusterRole makes the instance cluster-scoped,
+                              and is bound to its application controller in every
+                              namespace.
+                            maxLength: 128
+                            pattern: ^[a-zA-Z0-9][-_.:a-zA-Z0-9]*$
+                            type: string
+                          namespaces:
+                            description: Namespaces are created if need be, and given
+                              to the instance unless another one manages them.
+                            items:
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: set
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either namespaces, or clusterRole for the whole
+                            cluster
+                          rule: has(self.namespaces) != has(self.clusterRole)
+                      source:
+                        default: redhat-operators
+                        description: Source is the CatalogSource that has the operator.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      sourceNamespace:
+                        default: openshift-marketplace
+                        description: SourceNamespace is that CatalogSource's namespace.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - deployTo
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'approvedCSV needs approval: Manual, since OLM otherwise
+                        installs every version'
+                      rule: '!has(self.approvedCSV) || self.approval == ''Manual'''
                   namespace:
                     default: openshift-gitops
                     description: Namespace is the instance's namespace, where the
@@ -80,6 +228,11 @@ spec:
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                  reportOperator:
+                    description: |-
+                      ReportOperator also reports the Subscription, InstallPlan and ClusterServiceVersion of an operator that is
+                      already there. It lets the agent read those kinds in every namespace. Install implies it.
+                    type: boolean
                 type: object
               placementRef:
                 description: PlacementRef names the Placement, in this namespace,
@@ -128,7 +281,8 @@ spec:
             description: FleetEnrollmentStatus counts the enrolment's clusters.
             properties:
               conditions:
-                description: Conditions are Ready, Reconciling, Stalled and RemovalHeld.
+                description: Conditions are Ready, Reconciling, Stalled, RemovalHeld
+                  and AgentUpToDate.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
