@@ -35,6 +35,9 @@ type Clients struct {
 	Applications *gentype.ClientWithList[*argo.Application, *argo.ApplicationList]
 	ConfigMaps   *gentype.ClientWithList[*corev1.ConfigMap, *corev1.ConfigMapList]
 	Leases       *gentype.Client[*coordinationv1.Lease]
+	ArgoCDLeases *gentype.Client[*coordinationv1.Lease]
+
+	rest rest.Interface
 }
 
 // New returns clients for the agent's namespace and Argo CD's. It does not contact the server.
@@ -65,6 +68,9 @@ func New(config *rest.Config, namespace, argoNamespace string) (*Clients, error)
 			empty[corev1.ConfigMap], empty[corev1.ConfigMapList]),
 		Leases: gentype.NewClient("leases", client("/apis", coordinationv1.SchemeGroupVersion), params, namespace,
 			empty[coordinationv1.Lease]),
+		ArgoCDLeases: gentype.NewClient("leases", client("/apis", coordinationv1.SchemeGroupVersion), params, argoNamespace,
+			empty[coordinationv1.Lease]),
+		rest: client("/api", corev1.SchemeGroupVersion),
 	}
 	return clients, errors.Join(errs...)
 }
