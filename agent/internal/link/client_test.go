@@ -8,11 +8,13 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,6 +23,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
@@ -34,11 +37,21 @@ type hub struct {
 	outbox  *Outbox
 	streams chan stream
 	orders  chan []*pb.Order
+	// releases counts the calls of Release.
+	releases atomic.Int32
+	// spread is put in each Welcome.
+	spread time.Duration
 }
 
 type stream struct {
 	pb.LinkService_ConnectServer
 	end context.CancelFunc
+}
+
+// name is the subject of the agent's certificate.
+func (s stream) name() string {
+	p, _ := peer.FromContext(s.Context())
+	return p.AuthInfo.(credentials.TLSInfo).State.PeerCertificates[0].Subject.CommonName
 }
 
 func withHub(t *testing.T, test func(*hub)) {
@@ -51,7 +64,15 @@ func withHub(t *testing.T, test func(*hub)) {
 		h.issue("first")
 
 		listener := bufconn.Listen(1 << 20)
-		server := grpc.NewServer(grpc.Creds(credentials.NewTLS(&tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert})))
+		server := grpc.NewServer(grpc.Creds(credentials.NewTLS(&tls.Config{
+			Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert,
+			VerifyConnection: func(state tls.ConnectionState) error {
+				if state.PeerCertificates[0].Subject.CommonName == "untrusted" {
+					return errors.New("unknown issuer")
+				}
+				return nil
+			},
+		})))
 		pb.RegisterLinkServiceServer(server, h)
 		client := &Client{
 			Hub: "hub.test:443", CertDir: h.dir, CAFile: filepath.Join(h.dir, "ca.crt"), Cluster: h, Outbox: h.outbox, Log: slog.New(slog.DiscardHandler),
@@ -66,6 +87,9 @@ func withHub(t *testing.T, test func(*hub)) {
 }
 
 func (h *hub) Connect(s pb.LinkService_ConnectServer) error {
+	if (stream{LinkService_ConnectServer: s}).name() == "unenrolled" {
+		return errors.New("not enrolled")
+	}
 	ctx, end := context.WithCancel(s.Context())
 	defer end()
 	h.streams <- stream{s, end}
@@ -74,6 +98,7 @@ func (h *hub) Connect(s pb.LinkService_ConnectServer) error {
 }
 
 func (h *hub) Accept(orders []*pb.Order) { h.orders <- orders }
+func (h *hub) Release()                  { h.releases.Add(1) }
 
 func (h *hub) must(err error) {
 	h.Helper()
@@ -109,10 +134,12 @@ func (h *hub) welcome(protocol int32) (stream, *pb.Hello) {
 	select {
 	case s := <-h.streams:
 		hello := h.recv(s).GetHello()
-		h.must(s.Send(&pb.HubMessage{Body: &pb.HubMessage_Welcome{Welcome: &pb.Welcome{Protocol: protocol}}}))
+		h.must(s.Send(&pb.HubMessage{Body: &pb.HubMessage_Welcome{Welcome: &pb.Welcome{
+			Protocol: protocol, ReconnectSpreadMillis: int32(h.spread.Milliseconds()),
+		}}}))
 		return s, hello
-	case <-time.After(maxBackoff):
-		h.Fatalf("the agent did not dial within %s", maxBackoff)
+	case <-time.After(2*maxBackoff + h.spread): // a refused certificate costs one turn
+		h.Fatalf("the agent did not dial within %s", 2*maxBackoff+h.spread)
 		return stream{}, nil
 	}
 }
@@ -204,16 +231,21 @@ func TestCredentialsAreReadAtEveryDial(t *testing.T) {
 			h.Helper()
 			s.end()
 			s, _ = h.welcome(wire.MaxProtocol)
-			p, _ := peer.FromContext(s.Context())
-			if got := p.AuthInfo.(credentials.TLSInfo).State.PeerCertificates[0].Subject.CommonName; got != want {
+			if got := s.name(); got != want {
 				h.Errorf("dialled as %s, want %s", got, want)
 			}
 		}
 		h.issue("second")
 		redialsAs("second")
+		h.issue("untrusted")
+		redialsAs("second")
+		h.issue("unenrolled")
+		redialsAs("second")
+		h.issue("third")
+		redialsAs("third")
 		h.write("tls.key", nil)
 		h.write("ca.crt", nil)
-		redialsAs("second")
+		redialsAs("third")
 
 		other, _ := h.selfSigned("hub.test")
 		h.write("ca.crt", other)
@@ -221,6 +253,37 @@ func TestCredentialsAreReadAtEveryDial(t *testing.T) {
 		time.Sleep(time.Minute)
 		if len(h.streams) > 0 {
 			h.Error("the agent trusted a hub that its CA did not sign")
+		}
+	})
+}
+
+func TestRedialIsSpreadAsTheHubAsks(t *testing.T) {
+	withHub(t, func(h *hub) {
+		h.spread = 20 * time.Second
+		s, _ := h.welcome(wire.MaxProtocol)
+		var longest time.Duration
+		for range 30 {
+			began := time.Now()
+			s.end()
+			s, _ = h.welcome(wire.MaxProtocol)
+			longest = max(longest, time.Since(began))
+		}
+		if longest <= maxBackoff || longest > h.spread {
+			h.Errorf("the longest of 30 waits was %s, with a spread of %s", longest, h.spread)
+		}
+	})
+}
+
+func TestReleaseIsHandedOnAndUnknownMessagesAreNot(t *testing.T) {
+	withHub(t, func(h *hub) {
+		s, _ := h.welcome(wire.MaxProtocol)
+		unknown := &pb.HubMessage{}
+		unknown.ProtoReflect().SetUnknown(protowire.AppendString(protowire.AppendTag(nil, 99, protowire.BytesType), "news"))
+		h.must(s.Send(unknown))
+		h.must(s.Send(&pb.HubMessage{Body: &pb.HubMessage_Release{Release: &pb.Release{}}}))
+		synctest.Wait()
+		if h.releases.Load() != 1 || len(h.orders) > 0 || s.Context().Err() != nil {
+			h.Errorf("%d releases, %d orders, stream: %v", h.releases.Load(), len(h.orders), s.Context().Err())
 		}
 	})
 }
