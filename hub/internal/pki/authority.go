@@ -1,7 +1,6 @@
 package pki
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -9,11 +8,9 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
-
-	certutil "k8s.io/client-go/util/cert"
 )
 
 const (
@@ -25,122 +22,118 @@ const (
 	serverCA = "server-ca"
 )
 
-// authorities are the two CAs. They are separate so that nothing issued to a cluster can pass for the hub.
-type authorities struct {
-	client, server *authority
-	// stored is the Secret's data that they came from.
-	stored map[string][]byte
-}
-
 // authority is a bundle of CA certificates, of which all are trusted and the first signs. It is stored as
-// <name>.crt and <name>.key; the keys may be in any order.
+// <name>.crt and <name>.key; the keys may be in any order. Its methods return copies.
 type authority struct {
-	signer *x509.Certificate
-	key    *ecdsa.PrivateKey
-	pool   *x509.CertPool
-	bundle []byte
+	certs []*x509.Certificate
+	// keys[i] belongs to certs[i]. Only the first is sure to be there.
+	keys []*ecdsa.PrivateKey
 }
 
-func generateAuthorities(now time.Time) (map[string][]byte, error) {
-	data := map[string][]byte{}
-	for _, name := range []string{clientCA, serverCA} {
-		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		if err != nil {
-			return nil, err
-		}
-		template := &x509.Certificate{
-			Subject:               pkix.Name{CommonName: fmt.Sprintf("towline-%s@%d", name, now.Unix())},
-			NotBefore:             now.Add(-clockSkew),
-			NotAfter:              now.Add(authorityLifetime),
-			KeyUsage:              x509.KeyUsageCertSign,
-			BasicConstraintsValid: true,
-			IsCA:                  true,
-			MaxPathLenZero:        true,
-		}
-		certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-		if err != nil {
-			return nil, err
-		}
-		keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-		if err != nil {
-			return nil, err
-		}
-		data[name+".crt"] = encodeCertificate(certDER)
-		data[name+".key"] = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
+func (a authority) signer() *x509.Certificate { return a.certs[0] }
+func (a authority) newest() *x509.Certificate { return a.certs[len(a.certs)-1] }
+
+// withNew adds a CA that is trusted and does not yet sign.
+func (a authority) withNew(name string, now time.Time) (authority, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return a, err
 	}
-	return data, nil
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: fmt.Sprintf("towline-%s@%d", name, now.Unix())},
+		NotBefore:             now.Add(-clockSkew),
+		NotAfter:              now.Add(authorityLifetime),
+		KeyUsage:              x509.KeyUsageCertSign,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
+		MaxPathLenZero:        true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return a, err
+	}
+	cert, err := x509.ParseCertificate(der)
+	return authority{certs: append(slices.Clip(a.certs), cert), keys: append(slices.Clip(a.keys), key)}, err
 }
 
-func parseAuthorities(data map[string][]byte) (*authorities, error) {
-	client, err := parseAuthority(data, clientCA)
-	if err != nil {
-		return nil, err
-	}
-	server, err := parseAuthority(data, serverCA)
-	if err != nil {
-		return nil, err
-	}
-	return &authorities{client: client, server: server, stored: data}, nil
+// hasSuccessor reports whether the last CA could take over.
+func (a authority) hasSuccessor() bool { return len(a.certs) > 1 && a.keys[len(a.keys)-1] != nil }
+
+// promoted has the last CA sign. The others stay trusted, and lose their keys.
+func (a authority) promoted() authority {
+	last := len(a.certs) - 1
+	keys := make([]*ecdsa.PrivateKey, len(a.certs))
+	keys[0] = a.keys[last]
+	return authority{certs: slices.Concat(a.certs[last:], a.certs[:last]), keys: keys}
 }
 
-func parseAuthority(data map[string][]byte, name string) (*authority, error) {
-	certs, err := certutil.ParseCertsPEM(withoutBOM(data[name+".crt"]))
+// alone trusts only the CA that signs.
+func (a authority) alone() authority { return authority{certs: a.certs[:1], keys: a.keys[:1]} }
+
+func parseAuthority(data map[string][]byte, name string) (authority, error) {
+	certs, err := parseCertificates(data[name+".crt"])
 	if err != nil {
-		return nil, fmt.Errorf("%s.crt: %w", name, err)
+		return authority{}, fmt.Errorf("%s.crt: %w", name, err)
 	}
-	a := &authority{signer: certs[0], pool: x509.NewCertPool()}
+	a := authority{certs: certs}
 	for _, cert := range certs {
 		if !cert.IsCA {
-			return nil, fmt.Errorf("%s.crt: %q is not a CA", name, cert.Subject)
+			return authority{}, fmt.Errorf("%s.crt: %q is not a CA", name, cert.Subject)
 		}
-		a.pool.AddCert(cert)
-		// The bundle travels to every cluster, so it is encoded afresh: a key pasted beside it must stay here.
-		a.bundle = append(a.bundle, encodeCertificate(cert.Raw)...)
+		a.keys = append(a.keys, keyOf(cert, withoutBOM(data[name+".key"])))
 	}
-	if a.key, err = keyOf(a.signer, withoutBOM(data[name+".key"])); err != nil {
-		return nil, fmt.Errorf("%s.key: %w", name, err)
+	if a.keys[0] == nil {
+		return authority{}, fmt.Errorf("%s.key: no PKCS #8 ECDSA key belongs to the bundle's first certificate", name)
 	}
 	return a, nil
 }
 
-func keyOf(cert *x509.Certificate, keys []byte) (*ecdsa.PrivateKey, error) {
+func keyOf(cert *x509.Certificate, keys []byte) *ecdsa.PrivateKey {
 	for block, rest := pem.Decode(keys); block != nil; block, rest = pem.Decode(rest) {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // a key that does not parse is not the one
 		if key, ok := parsed.(*ecdsa.PrivateKey); ok && key.PublicKey.Equal(cert.PublicKey) {
-			return key, nil
+			return key
 		}
 	}
-	return nil, errors.New("no PKCS #8 ECDSA key belongs to the bundle's first certificate")
+	return nil
+}
+
+func (a authority) encode(data map[string][]byte, name string) error {
+	data[name+".crt"] = encodeCertificates(a.certs...)
+	for _, key := range a.keys {
+		if key == nil {
+			continue
+		}
+		encoded, err := encodeKey(key)
+		if err != nil {
+			return err
+		}
+		data[name+".key"] = append(data[name+".key"], encoded...)
+	}
+	return nil
 }
 
 // sign issues a leaf that ends no later than the CA does.
-func (a *authority) sign(template *x509.Certificate, key crypto.PublicKey, now time.Time) (*x509.Certificate, error) {
+func (a authority) sign(template *x509.Certificate, key crypto.PublicKey, now time.Time) (*x509.Certificate, error) {
 	if err := a.checkExpiry(now); err != nil {
 		return nil, err
 	}
-	if template.NotAfter.After(a.signer.NotAfter) {
-		template.NotAfter = a.signer.NotAfter
+	if template.NotAfter.After(a.signer().NotAfter) {
+		template.NotAfter = a.signer().NotAfter
 	}
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	template.BasicConstraintsValid = true
-	der, err := x509.CreateCertificate(rand.Reader, template, a.signer, key, a.key)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.signer(), key, a.keys[0])
 	if err != nil {
 		return nil, err
 	}
 	return x509.ParseCertificate(der)
 }
 
-func (a *authority) checkExpiry(now time.Time) error {
-	if !now.Before(a.signer.NotAfter) {
-		return fmt.Errorf("CA %q expired at %s: put a new one first in its bundle in Secret %s",
-			a.signer.Subject.CommonName, a.signer.NotAfter.Format(time.RFC3339), secretName)
+func (a authority) checkExpiry(now time.Time) error {
+	if !now.Before(a.signer().NotAfter) {
+		return fmt.Errorf("CA %q expired at %s, and the leader has yet to replace it",
+			a.signer().Subject.CommonName, a.signer().NotAfter.Format(time.RFC3339))
 	}
 	return nil
 }
-
-func encodeCertificate(der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: der})
-}
-
-// withoutBOM matters because PEM would skip the first block, and so change which CA signs.
-func withoutBOM(b []byte) []byte { return bytes.TrimPrefix(b, []byte("\ufeff")) }

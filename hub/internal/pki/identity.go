@@ -33,12 +33,12 @@ func ClusterOf(cert *x509.Certificate) (string, error) {
 
 // Issue returns, as PEM, a certificate that lets the holder of key speak for a cluster and do nothing else.
 func (s *Store) Issue(cluster string, key crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
-	cas, err := s.authorities()
+	held, err := s.current()
 	if err != nil {
 		return nil, err
 	}
 	now := s.clock.Now()
-	cert, err := cas.client.sign(&x509.Certificate{
+	cert, err := held.client.sign(&x509.Certificate{
 		Subject: Subject(cluster),
 		// OCM renews by the share of validity that is left, so a short certificate that was backdated far would be due at once.
 		NotBefore:   now.Add(-min(maxBackdate, lifetime/10)),
@@ -48,5 +48,5 @@ func (s *Store) Issue(cluster string, key crypto.PublicKey, lifetime time.Durati
 	if err != nil {
 		return nil, fmt.Errorf("issue a certificate for cluster %s: %w", cluster, err)
 	}
-	return encodeCertificate(cert.Raw), nil
+	return encodeCertificates(cert), nil
 }

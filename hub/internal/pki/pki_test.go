@@ -162,7 +162,7 @@ func TestHandshakeRefuses(t *testing.T) {
 	expired := agentCert(t, s, time.Minute)
 	f.clock.Step(time.Hour)
 	good := agentCert(t, s, time.Hour)
-	wrongCA, err := s.cas.server.sign(new(*good.Leaf), good.Leaf.PublicKey, f.clock.Now())
+	wrongCA, err := s.held.server.sign(new(*good.Leaf), good.Leaf.PublicKey, f.clock.Now())
 	must(t, err)
 	old := f.agentTLS(t, s, good)
 	old.MaxVersion = tls.VersionTLS12
@@ -192,7 +192,7 @@ func TestIssue(t *testing.T) {
 		}
 	}
 	last := agentCert(t, s, 2*authorityLifetime).Leaf
-	if !last.NotAfter.Equal(s.cas.client.signer.NotAfter) {
+	if !last.NotAfter.Equal(s.held.client.signer().NotAfter) {
 		t.Errorf("ends at %s, not with the CA", last.NotAfter)
 	}
 	f.clock.Step(authorityLifetime)
@@ -216,10 +216,11 @@ func TestBundleTrustsAllAndSignsWithTheFirst(t *testing.T) {
 	changes := 0
 	s.OnChange(func() { changes++ })
 
-	next, err := generateAuthorities(f.clock.Now().Add(time.Second))
+	next, err := generate(f.clock.Now().Add(time.Second))
 	must(t, err)
 	secret := f.secret(t)
-	for key, old := range secret.Data {
+	for _, key := range []string{"client-ca.crt", "client-ca.key", "server-ca.crt", "server-ca.key"} {
+		old := secret.Data[key]
 		// As an editor on Windows saves it, and with a key where none belongs.
 		text := slices.Concat([]byte("\ufeff"), next[key], []byte("# the old one\n"), old, next[serverCA+".key"])
 		secret.Data[key] = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))

@@ -18,7 +18,7 @@ const servingLifetime = 30 * 24 * time.Hour
 // serving is a TLS configuration with what it was made from.
 type serving struct {
 	config  *tls.Config
-	cas     *authorities
+	from    *snapshot
 	address string
 	renewAt time.Time
 }
@@ -50,12 +50,12 @@ func (s *Store) baseTLS() *tls.Config {
 
 // handshakeTLS renews on demand, so there is no timer to miss.
 func (s *Store) handshakeTLS() (*tls.Config, error) {
-	cas, err := s.authorities()
+	held, err := s.current()
 	if err != nil {
 		return nil, err
 	}
 	address, now := s.address(), s.clock.Now()
-	for _, ca := range []*authority{cas.client, cas.server} {
+	for _, ca := range []authority{held.client, held.server} {
 		if err := ca.checkExpiry(now); err != nil {
 			return nil, err
 		}
@@ -63,25 +63,43 @@ func (s *Store) handshakeTLS() (*tls.Config, error) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.serving.cas == cas && s.serving.address == address && now.Before(s.serving.renewAt) {
+	if s.serving.from == held && s.serving.address == address && now.Before(s.serving.renewAt) {
 		return s.serving.config, nil
 	}
-	cert, err := mintServing(cas.server, address, now)
+	cert, renewAt, err := held.servingCertificate(address, now)
 	if err != nil {
 		return nil, fmt.Errorf("make a serving certificate: %w", err)
 	}
 	config := s.baseTLS()
-	config.ClientCAs = cas.client.pool
+	config.ClientCAs = poolOf(held.client.certs)
 	config.Certificates = []tls.Certificate{cert}
-	s.serving = serving{config: config, cas: cas, address: address, renewAt: now.Add(servingLifetime / 2)}
+	s.serving = serving{config: config, from: held, address: address, renewAt: renewAt}
 	return config, nil
 }
 
-func mintServing(ca *authority, address string, now time.Time) (tls.Certificate, error) {
+// servingCertificate prefers the administrator's. Agents always trust the hub's own CA too, so it takes over from
+// one that has expired or that names another address.
+func (s state) servingCertificate(address string, now time.Time) (cert tls.Certificate, renewAt time.Time, err error) {
+	host, err := hostOf(address)
+	if err != nil {
+		return cert, now, err
+	}
+	if s.custom != nil && s.custom.serves(host, now) {
+		return s.custom.pair(), s.custom.expiry(), nil
+	}
+	cert, err = mintServing(s.server, host, now)
+	return cert, now.Add(servingLifetime / 2), err
+}
+
+func hostOf(address string) (string, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil || host == "" {
-		return tls.Certificate{}, fmt.Errorf("the advertised address %q is not HOST:PORT", address)
+		return "", fmt.Errorf("the advertised address %q is not HOST:PORT", address)
 	}
+	return host, nil
+}
+
+func mintServing(ca authority, host string, now time.Time) (tls.Certificate, error) {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "towline-hub"},
 		NotBefore:   now.Add(-clockSkew),

@@ -47,10 +47,10 @@ type Store struct {
 	clock   clock.PassiveClock
 
 	mu       sync.Mutex
-	cas      *authorities // the last that parsed
-	problem  error        // why there are none yet
+	held     *snapshot // the last that parsed
+	problem  error     // why there are none yet
 	serving  serving
-	watchers []func()
+	watchers []func(before, after *snapshot)
 }
 
 // Setup returns a Store that follows the CAs' Secret, on every replica, once mgr runs.
@@ -84,48 +84,57 @@ func newStore(reader client.Reader, writer client.Writer, opts Options) *Store {
 
 // ServerCA is the PEM bundle by which agents know the hub.
 func (s *Store) ServerCA() ([]byte, error) {
-	cas, err := s.authorities()
+	held, err := s.current()
 	if err != nil {
 		return nil, err
 	}
-	return slices.Clone(cas.server.bundle), nil
+	return slices.Clone(held.agentBundle), nil
 }
 
-// OnChange has f called after each later change of the CAs, their first load included.
+// OnChange has f called after each later change of ServerCA, its first load included.
 func (s *Store) OnChange(f func()) {
+	s.onLoad(func(before, after *snapshot) {
+		if before == nil || !bytes.Equal(before.agentBundle, after.agentBundle) {
+			f()
+		}
+	})
+}
+
+func (s *Store) onLoad(f func(before, after *snapshot)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watchers = append(s.watchers, f)
 }
 
-func (s *Store) authorities() (*authorities, error) {
+func (s *Store) current() (*snapshot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.cas == nil {
+	if s.held == nil {
 		return nil, s.problem
 	}
-	return s.cas, nil
+	return s.held, nil
 }
 
 func (s *Store) sync(ctx context.Context) error {
-	cas, err := s.load(ctx)
+	loaded, err := s.load(ctx)
 
 	s.mu.Lock()
-	var notify []func()
+	before := s.held
+	var notify []func(before, after *snapshot)
 	if err != nil {
 		s.problem = err
-	} else if s.cas == nil || !maps.EqualFunc(s.cas.stored, cas.stored, bytes.Equal) {
-		s.cas, notify = cas, s.watchers
+	} else if before == nil || before.digest != loaded.digest {
+		s.held, notify = loaded, s.watchers
 	}
 	s.mu.Unlock()
 
 	for _, f := range notify {
-		f()
+		f(before, loaded)
 	}
 	return err
 }
 
-func (s *Store) load(ctx context.Context) (*authorities, error) {
+func (s *Store) load(ctx context.Context) (*snapshot, error) {
 	var secret corev1.Secret
 	err := s.reader.Get(ctx, s.secret, &secret)
 	if apierrors.IsNotFound(err) {
@@ -137,12 +146,12 @@ func (s *Store) load(ctx context.Context) (*authorities, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read Secret %s: %w", s.secret, err)
 	}
-	cas, err := parseAuthorities(secret.Data)
+	loaded, err := parseSnapshot(secret.Data)
 	if err != nil {
 		// Every cluster trusts what was here, so replacing it is the administrator's decision.
 		return nil, reconcile.TerminalError(fmt.Errorf("the CAs in Secret %s are damaged (%w): restore it from a backup, or delete it", s.secret, err))
 	}
-	return cas, nil
+	return loaded, nil
 }
 
 // create writes back the CAs that this replica holds, if any, since new ones would lock out the fleet.
@@ -150,12 +159,12 @@ func (s *Store) create(ctx context.Context) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
 		Namespace: s.secret.Namespace, Name: s.secret.Name, Labels: map[string]string{labelBackup: "towline"},
 	}}
-	if held, _ := s.authorities(); held != nil {
-		secret.Data = maps.Clone(held.stored)
+	if held, _ := s.current(); held != nil {
+		secret.Data = maps.Clone(held.data)
 		return s.writer.Create(ctx, secret)
 	}
 	var err error
-	if secret.Data, err = generateAuthorities(s.clock.Now()); err != nil {
+	if secret.Data, err = generate(s.clock.Now()); err != nil {
 		return err
 	}
 	return s.writer.Create(ctx, secret)
