@@ -67,6 +67,22 @@ func Decide(held Held, order *pb.Order) (Held, Decision) {
 	return held, Refuse
 }
 
+// TakeBack is Decide for an app that was released while it held an order, which still guards it against older ones.
+func TakeBack(released Held, order *pb.Order) (Held, Decision) {
+	held, decision := Decide(released, order)
+	if decision == Repeat {
+		decision = Obey
+	}
+	return held, decision
+}
+
+// Refusal answers an order that may not take a released app back.
+func (h Held) Refusal(order *pb.Order) *pb.Report {
+	report := h.Report(order.GetApp(), pb.State_STATE_UNSPECIFIED)
+	report.Refused = order.GetVersion()
+	return report
+}
+
 // Report starts a report about the held order.
 func (h Held) Report(app string, state pb.State) *pb.Report {
 	return &pb.Report{App: app, Version: &pb.Version{Epoch: h.Epoch, Sequence: h.Sequence}, Digest: h.Digest, State: state}

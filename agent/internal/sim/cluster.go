@@ -16,10 +16,12 @@ type cluster struct {
 
 	mu   sync.Mutex
 	held map[string]admit.Held
+	// released stands for the notes on released Applications.
+	released map[string]admit.Held
 }
 
 func newCluster() *cluster {
-	c := &cluster{outbox: link.NewOutbox(), held: map[string]admit.Held{}}
+	c := &cluster{outbox: link.NewOutbox(), held: map[string]admit.Held{}, released: map[string]admit.Held{}}
 	c.outbox.SetArgoCD(&pb.ArgoCD{Reconciling: true})
 	return c
 }
@@ -33,10 +35,30 @@ func (c *cluster) Accept(orders []*pb.Order) {
 	}
 }
 
+// Release implements link.Cluster.
+func (c *cluster) Release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for app, held := range c.held {
+		if !held.Removed {
+			c.released[app] = held
+		}
+		c.outbox.Drop(app)
+	}
+	clear(c.held)
+	c.outbox.Released()
+}
+
 func (c *cluster) accept(order *pb.Order) {
 	app := order.GetApp()
 	old, known := c.held[app]
 	held, decision := admit.Decide(old, order)
+	if !known {
+		if held, decision = admit.TakeBack(c.released[app], order); decision == admit.Refuse {
+			c.outbox.Answer(held.Refusal(order))
+			return
+		}
+	}
 	if decision == admit.Ignore {
 		return
 	}
@@ -45,6 +67,7 @@ func (c *cluster) accept(order *pb.Order) {
 		return
 	}
 	c.held[app] = held
+	delete(c.released, app)
 	report := held.Report(app, pb.State_STATE_HEALTHY)
 	if held.Removed {
 		report.State = pb.State_STATE_REMOVED

@@ -100,11 +100,13 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 		if other := s.occupant(key, want.Name); other != "" {
 			return conflict(want.Name, other), nil
 		}
-	case owner(live) != key:
+	case !belongsTo(live, key):
 		if a.accepted != nil && a.accepted.Name == want.Name {
 			a.accepted = nil
 		}
 		return conflict(want.Name, owner(live)), nil
+	case live.DeletionTimestamp != nil && owner(live) == "":
+		return judge.Application(live, live.Spec, false), nil // whoever began this did so with Towline away
 	case live.DeletionTimestamp != nil:
 		return judge.Application(live, live.Spec, false), s.patch(ctx, a, live, awaitDeletion(live))
 	case live.Annotations[annotationDigest] == want.Digest && argo.SameSpec(live.Spec, json.RawMessage(want.Spec)):

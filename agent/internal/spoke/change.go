@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -32,13 +33,15 @@ const (
 	annotationCascade = "towline.io/cascade"
 )
 
+var marks = []string{annotationOwner, annotationDigest, annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade}
+
 // reserved annotations are never taken from a template.
-var reserved = []string{
-	annotationOwner, annotationDigest, annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade,
+var reserved = slices.Concat(marks, []string{
+	annotationReleased,
 	argo.AnnotationRefresh, argo.AnnotationSkipReconcile, "argocd.argoproj.io/hydrate", "notified.notifications.argoproj.io",
 	// With these, an Application on the cluster could take this one for its own resource, and prune it.
 	"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id",
-}
+})
 
 // refreshProbe asks only for a sign of life. To Argo CD, every value but "hard" is a normal refresh.
 const refreshProbe = "towline-probe"
@@ -67,16 +70,18 @@ func plan(key string, live *argo.Application, want *store.Application) change {
 	}
 	wanted := maps.Clone(want.Annotations)
 	maps.DeleteFunc(wanted, func(name, _ string) bool { return slices.Contains(reserved, name) })
-	annotations := merge(live.Annotations, wanted, live.Annotations[annotationAnnotations])
+	released := noteOn(live)
+	annotations := merge(live.Annotations, wanted, cmp.Or(live.Annotations[annotationAnnotations], released.Annotations))
 	annotations[annotationOwner], annotations[annotationDigest] = key, want.Digest
 	listKeys(annotations, annotationLabels, want.Labels)
 	listKeys(annotations, annotationAnnotations, wanted)
 	delete(annotations, argo.AnnotationSkipReconcile)
 	delete(annotations, annotationCascade)
+	delete(annotations, annotationReleased)
 
 	c := change{meta: metav1.ObjectMeta{
 		Name:        want.Name,
-		Labels:      merge(live.Labels, want.Labels, live.Annotations[annotationLabels]),
+		Labels:      merge(live.Labels, want.Labels, cmp.Or(live.Annotations[annotationLabels], released.Labels)),
 		Annotations: annotations,
 		// With this finalizer, deleting the Application on the cluster would take the workloads.
 		Finalizers: without(live.Finalizers, resourcesFinalizer),

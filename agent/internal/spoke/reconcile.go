@@ -39,7 +39,11 @@ func (s *Spoke) work(ctx context.Context) bool {
 		return false
 	}
 	defer s.queue.Done(key)
-	s.process(ctx, key)
+	if key == endOfRelease {
+		s.endRelease(ctx)
+	} else {
+		s.process(ctx, key)
+	}
 	return ctx.Err() == nil
 }
 
@@ -50,7 +54,7 @@ func (s *Spoke) process(ctx context.Context, key string) {
 		s.mu.Unlock()
 		return
 	}
-	newest := a.order
+	newest, letGo := a.order, a.letGo
 	s.mu.Unlock()
 	if newest.held != a.record.Held {
 		a.adopt(key, newest)
@@ -58,7 +62,11 @@ func (s *Spoke) process(ctx context.Context, key string) {
 
 	callCtx, cancel := context.WithTimeout(ctx, kube.Timeout)
 	defer cancel()
-	verdict, err := s.reconcile(callCtx, a)
+	step := s.reconcile
+	if letGo {
+		step = s.release
+	}
+	verdict, err := step(callCtx, a)
 	if err == nil {
 		s.queue.Forget(key)
 	} else {

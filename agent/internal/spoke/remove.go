@@ -21,10 +21,10 @@ const (
 	postDeleteFinalizer = "post-delete-finalizer.argocd.argoproj.io"
 )
 
-// remove deletes every Application that carries the app's mark.
+// remove deletes every Application that belongs to the app.
 func (s *Spoke) remove(ctx context.Context, a *app, uncached bool) (judge.Verdict, error) {
 	var names []string
-	for _, live := range s.owned(a.record.App) {
+	for _, live := range slices.Concat(s.owned(a.record.App), s.indexed(byNote, a.record.App)) {
 		names = append(names, live.Name)
 	}
 	// The cache may not yet have an Application that was only just made.
@@ -36,7 +36,7 @@ func (s *Spoke) remove(ctx context.Context, a *app, uncached bool) (judge.Verdic
 	verdict := judge.Verdict{State: pb.State_STATE_REMOVED}
 	for _, name := range names {
 		live, err := s.read(ctx, a, name, uncached)
-		if err == nil && live != nil && owner(live) == a.record.App {
+		if err == nil && live != nil && belongsTo(live, a.record.App) {
 			verdict, err = judge.Removing(live), s.delete(ctx, a, live)
 		}
 		if err != nil {
@@ -84,6 +84,7 @@ func (s *Spoke) expire(ctx context.Context, a *app) error {
 	if a.order.held == a.record.Held {
 		delete(s.apps, key)
 		s.outbox.Drop(key)
+		s.queue.Add(endOfRelease) // one may have begun meanwhile
 	}
 	return nil
 }

@@ -2,6 +2,7 @@
 package spoke
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -23,6 +24,7 @@ import (
 const (
 	workers    = 4
 	byOwner    = "owner"
+	byNote     = "note"
 	retryStart = 3 * time.Second
 )
 
@@ -40,8 +42,11 @@ type Spoke struct {
 
 	mu      sync.Mutex
 	apps    map[string]*app
+	loaded  bool
 	started bool
-	argocd  liveness.Monitor
+	// releasing is true while the hub is owed the answer to a Release.
+	releasing bool
+	argocd    liveness.Monitor
 }
 
 // app is one FleetApplication on this cluster.
@@ -51,6 +56,7 @@ type app struct {
 	refused  *pb.Version
 	repeat   bool   // the hub is owed the report even if it has not changed
 	occupies string // the name of the Application that the app has made
+	letGo    bool   // the app is being released
 
 	// Only the worker that has the app touches the rest.
 	record store.Record
@@ -72,9 +78,10 @@ func New(clients *kube.Clients, outbox *link.Outbox, log *slog.Logger) *Spoke {
 	cached, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: kube.ListWatch(clients.Applications, ""),
 		ObjectType:    &argo.Application{},
-		Indexers: cache.Indexers{byOwner: func(object any) ([]string, error) {
-			return []string{owner(object.(*argo.Application))}, nil
-		}},
+		Indexers: cache.Indexers{
+			byOwner: func(object any) ([]string, error) { return []string{owner(object.(*argo.Application))}, nil },
+			byNote:  func(object any) ([]string, error) { return []string{noteOn(object.(*argo.Application)).App}, nil },
+		},
 		Transform: func(object any) (any, error) {
 			object.(*argo.Application).Trim()
 			return object, nil
@@ -140,6 +147,7 @@ func (s *Spoke) load(ctx context.Context) error {
 	records, err := s.store.Load(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.loaded = err == nil
 	for _, record := range records {
 		a := &app{order: order{record.Held, record.Desired}, record: record, progress: progress{accepted: record.Previous, recorded: true}}
 		if record.Desired != nil && !record.Waiting {
@@ -197,6 +205,7 @@ func (s *Spoke) Accept(orders []*pb.Order) {
 	if !s.started {
 		return
 	}
+	s.releasing = false
 	for _, o := range orders {
 		s.accept(o)
 	}
@@ -209,19 +218,25 @@ func (s *Spoke) accept(o *pb.Order) {
 		a = &app{}
 	}
 	held, decision := admit.Decide(a.order.held, o)
+	if !known {
+		if held, decision = admit.TakeBack(s.noted(key), o); decision == admit.Refuse {
+			s.outbox.Answer(held.Refusal(o))
+			return
+		}
+	}
 	switch decision {
 	case admit.Ignore:
 		return
 	case admit.Refuse:
 		a.refused, a.repeat = o.GetVersion(), true
 	case admit.Repeat:
-		a.refused, a.repeat = nil, true
+		a.refused, a.repeat, a.letGo = nil, true, false
 	case admit.Obey:
 		if !known && len(s.apps) >= wire.MaxApps && (!held.Removed || len(s.owned(key)) == 0) {
 			s.outbox.Answer(held.NoRoom(key))
 			return
 		}
-		a.order, a.refused = order{held: held}, nil
+		a.order, a.refused, a.letGo = order{held: held}, nil, false
 		if apply := o.GetApply(); apply != nil {
 			a.order.desired = &store.Application{
 				Name: apply.GetName(), Labels: apply.GetLabels(), Annotations: apply.GetAnnotations(),
@@ -249,7 +264,7 @@ func (s *Spoke) updated(old, live *argo.Application) {
 
 // changedHands wakes an Application's owner, and every app that wants its name.
 func (s *Spoke) changedHands(live *argo.Application) {
-	if key := owner(live); key != "" {
+	if key := cmp.Or(owner(live), noteOn(live).App); key != "" {
 		s.queue.Add(key)
 	}
 	s.mu.Lock()
@@ -266,11 +281,13 @@ func (s *Spoke) wakeClaimants(name string) {
 }
 
 // owned returns the cached Applications that carry an app's mark.
-func (s *Spoke) owned(key string) []*argo.Application {
-	objects, _ := s.cached.ByIndex(byOwner, key) // fails only for an unknown index
-	owned := make([]*argo.Application, len(objects))
+func (s *Spoke) owned(key string) []*argo.Application { return s.indexed(byOwner, key) }
+
+func (s *Spoke) indexed(index, key string) []*argo.Application {
+	objects, _ := s.cached.ByIndex(index, key) // fails only for an unknown index
+	found := make([]*argo.Application, len(objects))
 	for i, object := range objects {
-		owned[i] = object.(*argo.Application)
+		found[i] = object.(*argo.Application)
 	}
-	return owned
+	return found
 }

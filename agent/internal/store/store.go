@@ -155,3 +155,25 @@ func (s *Store) Delete(ctx context.Context, app string) error {
 	}
 	return nil
 }
+
+// Sweep removes the records that Load skipped.
+func (s *Store) Sweep(ctx context.Context) error {
+	list, err := s.clients.ConfigMaps.List(ctx, metav1.ListOptions{LabelSelector: label})
+	if err != nil {
+		return fmt.Errorf("read the agent's records: %w", err)
+	}
+	for i := range list.Items {
+		cm := &list.Items[i]
+		s.mu.Lock()
+		used := s.slots[cm.Name] != nil
+		s.mu.Unlock()
+		if used {
+			continue
+		}
+		err := s.clients.ConfigMaps.Delete(ctx, cm.Name, *metav1.NewRVDeletionPrecondition(cm.ResourceVersion))
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("delete the record %s: %w", cm.Name, err)
+		}
+	}
+	return nil
+}
