@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -59,6 +60,8 @@ func (c *getClusters) run(ctx context.Context, name string) error {
 	case len(clusters) > 0:
 		c.out.Table(c.table(views), c.format)
 		if name != "" {
+			c.printStanding(views[0])
+			c.printArgoCD(views[0])
 			c.printApps(views[0])
 		}
 	case c.selector != "":
@@ -89,7 +92,7 @@ func (c *getClusters) read(ctx context.Context, name string) ([]v1alpha1.FleetCl
 
 func (c *getClusters) table(clusters []clusterView) output.Table {
 	table := output.Table{
-		Columns: []string{"NAME", "LINK", "FRESH", "LAST-CONTACT", "APPS", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "UNCLAIMED"},
+		Columns: []string{"NAME", "LINK", "FRESH", "LAST-CONTACT", "APPS", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "UNCLAIMED", "ARGOCD"},
 		Wide:    []string{"ENROLLMENT", "AGENT", "REPLICA", "CERTIFICATE-EXPIRY", "MESSAGE"},
 	}
 	for _, cluster := range clusters {
@@ -111,17 +114,42 @@ func (c *getClusters) table(clusters []clusterView) output.Table {
 			expiry = at.UTC().Format(time.RFC3339)
 		}
 		table.Add(cluster.Name, cluster.link(), fresh, contact, len(apps),
-			in[v1alpha1.AppHealthy], in[v1alpha1.AppProgressing], in[v1alpha1.AppFailed], in[v1alpha1.AppStale], unclaimed,
+			in[v1alpha1.AppHealthy], in[v1alpha1.AppProgressing], in[v1alpha1.AppFailed], in[v1alpha1.AppStale], unclaimed, cluster.argoCD(),
 			cluster.Labels[v1alpha1.LabelEnrollment], cluster.Status.Agent.Version, cluster.Status.Link.Replica, expiry, cluster.why)
 	}
 	return table
 }
 
-func (c *getClusters) printApps(cluster clusterView) {
+func (c *getClusters) printStanding(cluster clusterView) {
+	if standing := cluster.standing(); standing != "" {
+		c.out.Linef("")
+		c.out.Linef("%s", standing)
+	}
 	if cluster.why != "" {
 		c.out.Linef("")
 		c.out.Linef("Not fresh: %s", cluster.why)
 	}
+}
+
+func (c *getClusters) printArgoCD(cluster clusterView) {
+	if len(cluster.Status.ArgoCD) == 0 {
+		return
+	}
+	table := output.Table{Columns: []string{"ARGOCD", "READY", "REASON", "VERSION", "MESSAGE"}}
+	for _, layer := range cluster.Status.ArgoCD {
+		ready := metav1.ConditionFalse
+		if !cluster.connected {
+			ready = metav1.ConditionUnknown
+		} else if layer.Ready {
+			ready = metav1.ConditionTrue
+		}
+		table.Add(layer.Name, ready, layer.Reason, layer.Version, layer.Message)
+	}
+	c.out.Linef("")
+	c.out.Table(table, c.format)
+}
+
+func (c *getClusters) printApps(cluster clusterView) {
 	apps := cluster.apps()
 	if len(apps) == 0 {
 		return

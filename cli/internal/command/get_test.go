@@ -64,6 +64,21 @@ func TestGetClusters(t *testing.T) {
 	}
 }
 
+func TestGetClustersShowsStandingAndLayers(t *testing.T) {
+	f := newFixture(t)
+	const layers = `{argoCD: [{name: Subscription, ready: true}, {name: InstallPlan, ready: false, reason: Waiting, version: 1.20.0, message: approve it}], `
+	up, down := f.cluster("up", layers+connected[1:]), f.cluster("down", layers+silent[1:])
+	f.patch(down, `{"spec":{"revoked":true}}`)
+	f.patch(f.cluster("going", connected), `{"metadata":{"labels":{"towline.io/enrollment":"all"},"annotations":{"towline.io/leaving":"now"}}}`)
+	left := f.cluster("gone", silent)
+	f.patch(left, `{"metadata":{"annotations":{"towline.io/leaving":"then"}}}`)
+
+	f.run(0, "get", "clusters", "-l", "test="+f.ns).prints("1 InstallPlan:Waiting", "-down Revoked", "-going Leaving", "-gone Left")
+	f.run(0, "get", "cluster", up.Name).prints("Subscription True", "InstallPlan False Waiting 1.20.0 approve it")
+	f.run(0, "get", "cluster", down.Name).prints("until spec.revoked is unset", "Subscription Unknown").omits("InstallPlan:Waiting")
+	f.run(0, "get", "cluster", left.Name).prints("Left without being reached")
+}
+
 func TestDeadHubIsNeverHealthy(t *testing.T) {
 	f := newFixture(t)
 	f.app("orders", ready)

@@ -16,8 +16,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -43,11 +45,17 @@ var namespaces atomic.Int32
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
+	return soleFixture(t)
+}
+
+// soleFixture is for a test that has the whole server to itself.
+func soleFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, ns: fmt.Sprintf("team%03d", namespaces.Add(1))}
 	scheme := runtime.NewScheme()
 	f.must(clientgoscheme.AddToScheme(scheme))
 	f.must(v1alpha1.AddToScheme(scheme))
 	f.must(clusterv1.Install(scheme))
+	f.must(addonv1beta1.Install(scheme))
 	var err error
 	f.api, err = client.New(server.Config, client.Options{Scheme: scheme})
 	f.must(err)
@@ -71,6 +79,11 @@ func (f *fixture) useKubeconfig(content []byte) {
 }
 
 func (f *fixture) create(o client.Object) { f.Helper(); f.must(f.api.Create(f.Context(), o)) }
+
+func (f *fixture) patch(o client.Object, patch string) {
+	f.Helper()
+	f.must(f.api.Patch(f.Context(), o, client.RawPatch(types.MergePatchType, []byte(patch))))
+}
 
 func (f *fixture) refresh(o client.Object) {
 	f.Helper()

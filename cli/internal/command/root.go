@@ -53,6 +53,6 @@ adds completion there.`,
 	root.SetFlagErrorFunc(usageError)
 	s.connection.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVar(&s.hubNamespace, "hub-namespace", defaultHubNamespace, "The namespace that Towline runs in")
-	root.AddCommand(s.get(), s.status(), s.approveRemoval(), s.delete(), s.resume(), s.forget(), s.version())
+	root.AddCommand(s.get(), s.status(), s.approveRemoval(), s.delete(), s.resume(), s.forget(), s.uninstall(), s.version())
 	return root
 }

@@ -123,11 +123,30 @@ func isConnected(cluster *v1alpha1.FleetCluster) bool {
 	return meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionConnected)
 }
 
+func isEnrolled(cluster *v1alpha1.FleetCluster) bool {
+	return cluster.Labels[v1alpha1.LabelEnrollment] != ""
+}
+
+// isLeaving is also true of a cluster that has left.
+func isLeaving(cluster *v1alpha1.FleetCluster) bool {
+	return cluster.Annotations[v1alpha1.AnnotationLeaving] != ""
+}
+
+func isReleased(cluster *v1alpha1.FleetCluster) bool {
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionReleased)
+}
+
 // claim is what the annotation that forgets the cluster must hold.
 func (v clusterView) claim() string { return strconv.FormatInt(v.Status.Link.Claim, 10) }
 
 func (v clusterView) link() string {
 	switch {
+	case isLeaving(v.FleetCluster) && !isEnrolled(v.FleetCluster):
+		return "Left"
+	case v.Spec.Revoked:
+		return "Revoked"
+	case isLeaving(v.FleetCluster):
+		return "Leaving"
 	case v.connected:
 		return "Connected"
 	case v.Annotations[v1alpha1.AnnotationForget] == v.claim():
@@ -136,6 +155,35 @@ func (v clusterView) link() string {
 		return "NeverConnected"
 	}
 	return "Stale"
+}
+
+// standing explains the links that an administrator chose.
+func (v clusterView) standing() string {
+	since := v.Annotations[v1alpha1.AnnotationLeaving]
+	switch {
+	case since != "" && isEnrolled(v.FleetCluster):
+		return "Leaving since " + since + ": its agent is to release the Applications, which keep running."
+	case since != "" && isReleased(v.FleetCluster):
+		return "Left: its Applications were released, and keep running."
+	case since != "":
+		return "Left without being reached: its Applications keep running, and keep Towline's annotations."
+	case v.Spec.Revoked:
+		return "Revoked: the hub refuses its agent until spec.revoked is unset. Its workloads keep running."
+	}
+	return ""
+}
+
+// argoCD names the first layer of Argo CD that is not ready. The last report of a cluster that is not connected is no evidence.
+func (v clusterView) argoCD() string {
+	if !v.connected || len(v.Status.ArgoCD) == 0 {
+		return ""
+	}
+	for _, layer := range v.Status.ArgoCD {
+		if !layer.Ready {
+			return layer.Name + ":" + cmp.Or(layer.Reason, "NotReady")
+		}
+	}
+	return "Ready"
 }
 
 // apps are those that the cluster still holds.

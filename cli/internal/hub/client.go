@@ -17,12 +17,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
+	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"towline.io/towline/api/v1alpha1"
 )
+
+var errNotServed = errors.New("does not serve")
 
 // Client is a connection to a hub's API server.
 type Client struct {
@@ -37,7 +40,7 @@ type Client struct {
 // New returns a client of the hub that runs in namespace. It makes no request.
 func New(config *rest.Config, namespace string) (*Client, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), clusterv1.Install(scheme)); err != nil {
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), clusterv1.Install(scheme), addonv1beta1.Install(scheme)); err != nil {
 		return nil, err
 	}
 	// Discovery on an RHACM hub takes longer than any command, and the kinds are known.
@@ -45,17 +48,22 @@ func New(config *rest.Config, namespace string) (*Client, error) {
 	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetApplication"), meta.RESTScopeNamespace)
 	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetEnrollment"), meta.RESTScopeNamespace)
 	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetCluster"), meta.RESTScopeRoot)
+	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetRollout"), meta.RESTScopeNamespace)
+	mapper.Add(schema.GroupVersion(addonv1beta1.GroupVersion).WithKind("ManagedClusterAddOn"), meta.RESTScopeNamespace)
 	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 	mapper.Add(schema.GroupVersionKind{Group: clusterv1.GroupName, Version: "v1", Kind: "ManagedCluster"}, meta.RESTScopeRoot)
 
 	c := &Client{Namespace: namespace, host: config.Host, clock: &serverClock{}}
 	config = rest.CopyConfig(config)
-	config.QPS = -1 // requests are made one at a time
+	config.QPS = -1 // few requests are made at a time
 	config.Wrap(c.clock.observe)
 	var err error
 	c.api, err = client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
 	return c, err
 }
+
+// Host is the API server's address.
+func (c *Client) Host() string { return c.host }
 
 // Get reads one object. The namespace of a cluster-scoped one is empty.
 func (c *Client) Get(ctx context.Context, namespace, name string, into client.Object) error {
@@ -87,16 +95,19 @@ func (c *Client) List(ctx context.Context, into client.ObjectList, options ...cl
 
 // Names lists the names of a kind, without reading more than metadata.
 func (c *Client) Names(ctx context.Context, kind client.ObjectList, options ...client.ListOption) ([]string, error) {
+	objects, err := c.objects(ctx, kind, options...)
+	names := make([]string, len(objects))
+	for i, object := range objects {
+		names[i] = object.Name
+	}
+	return names, err
+}
+
+func (c *Client) objects(ctx context.Context, kind client.ObjectList, options ...client.ListOption) ([]Object, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(c.kind(kind))
-	if err := c.List(ctx, &list, options...); err != nil {
-		return nil, err
-	}
-	names := make([]string, len(list.Items))
-	for i, item := range list.Items {
-		names[i] = item.Name
-	}
-	return names, nil
+	err := c.List(ctx, &list, options...)
+	return list.Items, err
 }
 
 // Annotate gives an operator's verb to the object that was read, and never to a later one of the same name.
@@ -142,8 +153,8 @@ func (c *Client) explain(err error, about runtime.Object) error {
 	object, named := about.(client.Object)
 	switch {
 	case !named || apierrors.IsUnexpectedServerError(err):
-		return fmt.Errorf("the API server at %s does not serve %s: Towline is not installed there, or it is not the hub; "+
-			"check --context, or install Towline", c.host, kind.Group)
+		return fmt.Errorf("the API server at %s %w %s: Towline is not installed there, or it is not the hub; "+
+			"check --context, or install Towline", c.host, errNotServed, kind.Group)
 	case object.GetNamespace() == "":
 		return fmt.Errorf("%s %q not found; \"get clusters\" lists those that are enrolled", kind.Kind, object.GetName())
 	case kind.Kind == "FleetApplication":
