@@ -19,15 +19,19 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"towline.io/towline/agent/internal/gitops"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/link"
 	"towline.io/towline/agent/internal/presence"
+	"towline.io/towline/agent/internal/proxy"
 	"towline.io/towline/agent/internal/spoke"
 	"towline.io/towline/internal/version"
 )
 
 type options struct {
-	hub, caFile, certDir, namespace, argoNamespace, healthAddress string
+	hub, caFile, certDir, proxyDir, namespace, healthAddress string
+
+	argoCD gitops.Options
 }
 
 func main() {
@@ -35,9 +39,10 @@ func main() {
 	flag.StringVar(&o.hub, "hub", "", "the hub's `host:port`")
 	flag.StringVar(&o.caFile, "hub-ca-file", "", "PEM `file` of the CAs that may sign the hub's certificate")
 	flag.StringVar(&o.certDir, "cert-dir", "", "`directory` with this cluster's tls.crt and tls.key")
+	flag.StringVar(&o.proxyDir, "proxy-dir", "", "`directory` with the url, and optionally the ca.crt, of a proxy to dial the hub through")
 	flag.StringVar(&o.namespace, "namespace", "open-cluster-management-agent-addon", "the agent's own namespace")
-	flag.StringVar(&o.argoNamespace, "argocd-namespace", "openshift-gitops", "the namespace of Argo CD and its Applications")
 	flag.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz")
+	o.argoCD.AddFlags(flag.CommandLine)
 	flag.Parse()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "towline-agent:", err)
@@ -58,7 +63,7 @@ func run(o options) error {
 	if err != nil {
 		return fmt.Errorf("find the cluster: %w", err)
 	}
-	clients, err := kube.New(config, o.namespace, o.argoNamespace)
+	clients, err := kube.New(config, o.namespace, o.argoCD.Namespace)
 	if err != nil {
 		return err
 	}
@@ -66,7 +71,14 @@ func run(o options) error {
 
 	outbox := link.NewOutbox()
 	cluster, status := spoke.New(clients, outbox, log), presence.New(clients, log)
-	client := &link.Client{Hub: o.hub, CertDir: o.certDir, CAFile: o.caFile, Cluster: cluster, Outbox: outbox, Heard: status.Heard, Log: log}
+	client := &link.Client{
+		Hub: o.hub, CertDir: o.certDir, CAFile: o.caFile, Image: os.Getenv("TOWLINE_IMAGE"),
+		Cluster: cluster, Outbox: outbox, Heard: status.Heard, Log: log,
+	}
+	if o.proxyDir != "" {
+		client.Dial = proxy.Dialer{Dir: o.proxyDir}.Dial
+	}
+	argoCD := gitops.New(clients, o.argoCD, outbox.SetInstallation, log)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -74,6 +86,7 @@ func run(o options) error {
 	group.Go(func() error { return serveHealth(ctx, o.healthAddress, cluster.Ready()) })
 	group.Go(func() error { cluster.Run(ctx); return nil })
 	group.Go(func() error { status.Run(ctx); return nil })
+	group.Go(func() error { argoCD.Run(ctx); return nil })
 	select {
 	case <-cluster.Ready():
 		client.Run(ctx)

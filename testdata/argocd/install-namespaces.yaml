@@ -1,0 +1,213 @@
+args:
+- --argocd-namespace=openshift-gitops
+- --install-channel=gitops-1.21
+- --install-approval=Manual
+- --install-source=mirror
+- --install-source-namespace=catalogs
+- --install-approved-csv=openshift-gitops-operator.v1.21.1
+- --install-deploy-to=shop,billing,openshift-gitops
+manifests:
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    annotations:
+      addon.open-cluster-management.io/deletion-orphan: ""
+    name: billing
+  spec: {}
+  status: {}
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    annotations:
+      addon.open-cluster-management.io/deletion-orphan: ""
+    name: openshift-gitops
+  spec: {}
+  status: {}
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    annotations:
+      addon.open-cluster-management.io/deletion-orphan: ""
+    name: openshift-gitops-operator
+  spec: {}
+  status: {}
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    annotations:
+      addon.open-cluster-management.io/deletion-orphan: ""
+    name: shop
+  spec: {}
+  status: {}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    labels:
+      app.kubernetes.io/name: towline-agent
+    name: towline-agent-argocd
+    namespace: openshift-gitops
+  rules:
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applications
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - patch
+    - delete
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - argocds
+    verbs:
+    - list
+  - apiGroups:
+    - apps
+    resources:
+    - statefulsets
+    verbs:
+    - list
+  - apiGroups:
+    - apps
+    resources:
+    - deployments
+    verbs:
+    - list
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - towline-agent
+    resources:
+    - leases
+    verbs:
+    - get
+    - patch
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - argocds
+    verbs:
+    - create
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: towline-agent
+    name: towline-agent-argocd
+    namespace: openshift-gitops
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: towline-agent-argocd
+  subjects:
+  - kind: ServiceAccount
+    name: towline-agent
+    namespace: install-namespaces
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    labels:
+      app.kubernetes.io/name: towline-agent
+    name: towline-agent-operator
+    namespace: openshift-gitops-operator
+  rules:
+  - apiGroups:
+    - operators.coreos.com
+    resources:
+    - subscriptions
+    verbs:
+    - create
+  - apiGroups:
+    - operators.coreos.com
+    resources:
+    - operatorgroups
+    verbs:
+    - list
+    - create
+  - apiGroups:
+    - operators.coreos.com
+    resources:
+    - installplans
+    verbs:
+    - patch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: towline-agent
+    name: towline-agent-operator
+    namespace: openshift-gitops-operator
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: towline-agent-operator
+  subjects:
+  - kind: ServiceAccount
+    name: towline-agent
+    namespace: install-namespaces
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: towline-agent
+    name: towline-agent-operator
+  rules:
+  - apiGroups:
+    - operators.coreos.com
+    resources:
+    - subscriptions
+    verbs:
+    - list
+  - apiGroups:
+    - operators.coreos.com
+    resources:
+    - installplans
+    verbs:
+    - get
+  - apiGroups:
+    - operators.coreos.com
+    resources:
+    - clusterserviceversions
+    verbs:
+    - get
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - argocds
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resourceNames:
+    - shop
+    - billing
+    - openshift-gitops
+    resources:
+    - namespaces
+    verbs:
+    - get
+    - patch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: towline-agent
+    name: towline-agent-operator
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: towline-agent-operator
+  subjects:
+  - kind: ServiceAccount
+    name: towline-agent
+    namespace: install-namespaces
