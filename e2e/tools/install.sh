@@ -133,6 +133,15 @@ kubernetes_from_source() {
 	done
 }
 
+install_helm() {
+	if have micromamba; then
+		store conda-forge "" conda_create "${conda_lab[@]}"
+		link "$stored/bin/helm"
+	else
+		from_module helm helm helm.sh/helm/v4/cmd/helm "-X helm.sh/helm/v4/internal/version.version=$(pinned helm helm.sh/helm/v4)"
+	fi
+}
+
 # crds PROJECT PINS COMMAND makes crds/PROJECT hold the files that COMMAND writes, replacing each in one step.
 crds() {
 	local dir=$root/crds/$1 file
@@ -180,15 +189,15 @@ lab() {
 	local name argocd ocm
 	if have micromamba; then
 		store conda-forge "" conda_create "${conda_lab[@]}"
-		for name in kube-apiserver kube-controller-manager kubectl redis-server helm kustomize; do
+		for name in kube-apiserver kube-controller-manager kubectl redis-server kustomize; do
 			link "$stored/bin/$name"
 		done
 	else
 		system_redis
 		kubernetes_from_source
-		from_module helm helm helm.sh/helm/v4/cmd/helm "-X helm.sh/helm/v4/internal/version.version=$(pinned helm helm.sh/helm/v4)"
 		from_module kustomize kustomize sigs.k8s.io/kustomize/kustomize/v5
 	fi
+	install_helm
 	# Packaged etcd is 3.4, which cannot tell a watch on a quiet resource that it is up to date.
 	from_module etcd etcd go.etcd.io/etcd/server/v3
 	from_module argocd argocd github.com/argoproj/argo-cd/v3/cmd
@@ -200,6 +209,7 @@ lab() {
 }
 
 generate() {
+	install_helm
 	from_release buf $buf_version github.com/bufbuild/buf/cmd/buf
 	from_module dev controller-gen sigs.k8s.io/controller-tools/cmd/controller-gen
 	from_module dev protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
