@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Enrolled",type=integer,JSONPath=`.status.enrolled`
 // +kubebuilder:printcolumn:name="Fresh",type=integer,JSONPath=`.status.fresh`
 // +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.heldRemoval.count`
+// +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.conditions[?(@.type=="AgentUpToDate")].reason`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="the name must be at most 63 characters, since it becomes a label value"
@@ -36,10 +37,39 @@ type FleetEnrollmentSpec struct {
 	// +optional
 	ArgoCD ArgoCD `json:"argoCD,omitzero"`
 
+	// AgentUpgrade says how a new agent image is tried before every cluster gets it.
+	// +optional
+	AgentUpgrade AgentUpgrade `json:"agentUpgrade,omitzero"`
+
 	// Removal limits how clusters lose the agent. Their workloads keep running.
 	// +optional
 	Removal RemovalLimits `json:"removal,omitzero"`
 }
+
+// AgentUpgrade gives a new agent image to a few canaries, and to the other clusters once those have come back.
+type AgentUpgrade struct {
+	// CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
+	// The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+	// +optional
+	CanarySelector *metav1.LabelSelector `json:"canarySelector,omitempty"`
+
+	// Soak is how long all canaries must stay connected and fresh on the new image. The default is 5m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration, such as 90s or 5m"
+	// +optional
+	Soak *metav1.Duration `json:"soak,omitempty"`
+
+	// Timeout is how long a canary may take to come back before the upgrade is reported as halted. The default is 10m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 90s or 5m"
+	// +optional
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+}
+
+// ConditionAgentUpToDate, on a FleetEnrollment, is True when all its clusters are given the hub's agent image.
+const ConditionAgentUpToDate = "AgentUpToDate"
 
 // FleetEnrollmentStatus counts the enrolment's clusters.
 type FleetEnrollmentStatus struct {
@@ -61,7 +91,7 @@ type FleetEnrollmentStatus struct {
 	// +optional
 	HeldRemoval *HeldRemoval `json:"heldRemoval,omitempty"`
 
-	// Conditions are Ready, Reconciling, Stalled and RemovalHeld.
+	// Conditions are Ready, Reconciling, Stalled, RemovalHeld and AgentUpToDate.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/pki"
 )
 
@@ -35,12 +36,16 @@ type Options struct {
 	Namespace string
 	// Address returns the host:port that agents dial.
 	Address func() string
-	// Image is the agent's.
+	// AddressChanged, if set, subscribes to changes of the address.
+	AddressChanged func(func())
+	// Image is the agent's. A new one goes to canaries first.
 	Image string
 	// CertLifetime is how long an agent's certificate lasts.
 	CertLifetime time.Duration
 	// PKI issues it.
 	PKI *pki.Store
+	// Fleet is the view of the manager's cache.
+	Fleet *fleet.View
 }
 
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
@@ -55,7 +60,7 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 	if opts.CertLifetime <= 0 {
 		return fmt.Errorf("the agent's certificate lifetime must be positive, not %s", opts.CertLifetime)
 	}
-	return errors.Join(setupDefinition(mgr), setupFramework(mgr, opts), setupSigner(mgr, opts))
+	return errors.Join(setupDefinition(mgr), setupUpgrader(mgr, opts), setupFramework(mgr, opts), setupSigner(mgr, opts))
 }
 
 // setupDefinition keeps the ClusterManagementAddOn. Its install strategy stays Manual: with any other,

@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/pki"
 	"towline.io/towline/internal/apitest"
 )
@@ -55,6 +57,7 @@ type hub struct {
 	client    client.Client
 	namespace string
 	store     *pki.Store
+	stop      func()
 
 	mu  sync.Mutex
 	log []string
@@ -65,8 +68,17 @@ func startHub(t *testing.T) *hub {
 	must(t, errors.Join(scheme.AddToScheme(kinds), clusterv1.Install(kinds), addonv1beta1.Install(kinds), workv1.Install(kinds), v1alpha1.AddToScheme(kinds)))
 	c, err := client.New(server.Config, client.Options{Scheme: kinds})
 	must(t, err)
-	h := &hub{T: t, client: c}
+	h := &hub{T: t, client: c, stop: func() {}}
 	h.namespace = h.newNamespace("towline-")
+	t.Cleanup(func() { h.stop() })
+	h.restart("example.com/agent:1")
+	return h
+}
+
+// restart runs a new hub, which knows only what the API server holds.
+func (h *hub) restart(agentImage string) {
+	h.stop()
+	t, kinds := h.T, h.client.Scheme()
 	mgr, err := ctrl.NewManager(server.Config, ctrl.Options{
 		Scheme: kinds, Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
 		Logger: funcr.New(func(_, line string) {
@@ -79,11 +91,16 @@ func startHub(t *testing.T) *hub {
 	address := func() string { return "hub.example.com:443" }
 	h.store, err = pki.Setup(mgr, pki.Options{Namespace: h.namespace, Address: address})
 	must(t, err)
-	must(t, Setup(mgr, Options{Namespace: h.namespace, Address: address, Image: "example.com/agent:1", CertLifetime: time.Hour, PKI: h.store}))
+	view, err := fleet.NewView(t.Context(), mgr.GetCache(), func(string) bool { return true })
+	must(t, err)
+	must(t, Setup(mgr, Options{Namespace: h.namespace, Address: address, Image: agentImage, CertLifetime: time.Hour, PKI: h.store, Fleet: view}))
+	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan error)
-	go func() { stopped <- mgr.Start(t.Context()) }()
-	t.Cleanup(func() { must(t, <-stopped) })
-	return h
+	go func() { stopped <- mgr.Start(ctx) }()
+	h.stop = sync.OnceFunc(func() {
+		cancel()
+		must(t, <-stopped)
+	})
 }
 
 func (h *hub) create(objects ...client.Object) {
@@ -235,8 +252,7 @@ func TestWorkFollowsItsInputs(t *testing.T) {
 	cluster := h.join()
 	enrollment := h.enrol(cluster)
 	h.awaitWork(cluster, "--argocd-namespace=openshift-gitops")
-	enrollment.Spec.ArgoCD.Namespace = "argocd"
-	must(t, h.client.Update(t.Context(), enrollment))
+	h.merge(enrollment, "spec: {argoCD: {namespace: argocd}}")
 	h.awaitWork(cluster, "--argocd-namespace=argocd")
 
 	secret := &corev1.Secret{}

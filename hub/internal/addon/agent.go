@@ -1,21 +1,19 @@
 package addon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"open-cluster-management.io/addon-framework/pkg/agent"
+	"open-cluster-management.io/addon-framework/pkg/utils"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/pki"
@@ -33,8 +31,36 @@ func (a *agentAddon) GetAgentAddonOptions() agent.AgentAddonOptions {
 		HealthProber: &agent.HealthProber{Type: agent.HealthProberTypeLease},
 		// With no approve or sign function, the framework leaves requests to the signer.
 		Registration: &agent.RegistrationOption{Configurations: registration},
+
+		SupportedConfigGVRs:             []schema.GroupVersionResource{utils.AddOnDeploymentConfigGVR},
+		AgentInstallNamespace:           a.installNamespace,
+		AgentDeployTriggerClusterFilter: utils.ClusterImageRegistriesAnnotationChanged,
 	}
 }
+
+// installNamespace is empty for OCM's default. After an error the agent stays where it is.
+func (a *agentAddon) installNamespace(ctx context.Context, addon *addonv1beta1.ManagedClusterAddOn) (string, error) {
+	config, err := configOf(ctx, a.reader, addon)
+	if err != nil {
+		return "", err
+	}
+	var cluster clusterv1.ManagedCluster
+	if err := a.reader.Get(ctx, client.ObjectKey{Name: addon.Namespace}, &cluster); err != nil {
+		return "", err
+	}
+	return config.AgentInstallNamespace, a.checkNamespace(&cluster, config.AgentInstallNamespace)
+}
+
+// checkNamespace keeps the agent's rights in its own namespace away from the hub's ConfigMaps and Leases.
+func (a *agentAddon) checkNamespace(cluster *clusterv1.ManagedCluster, namespace string) error {
+	if isHub(cluster) && namespace == a.opts.Namespace {
+		return fmt.Errorf("on the hub's own cluster the agent cannot share namespace %s with the hub: set another agentInstallNamespace", namespace)
+	}
+	return nil
+}
+
+// isHub goes by the label, since RHACM lets an administrator name that cluster.
+func isHub(cluster *clusterv1.ManagedCluster) bool { return cluster.Labels["local-cluster"] == "true" }
 
 func registration(_ context.Context, cluster *clusterv1.ManagedCluster, _ *addonv1beta1.ManagedClusterAddOn) ([]agent.RegistrationConfig, error) {
 	subject := pki.Subject(cluster.Name)
@@ -54,18 +80,36 @@ func (a *agentAddon) Manifests(ctx context.Context, cluster *clusterv1.ManagedCl
 	if err != nil {
 		return nil, err
 	}
+	config, err := configOf(ctx, a.reader, addon)
+	if err != nil {
+		return nil, err
+	}
+	upgrade, decided := upgradeOf(enrollment)
 	in := installation{
-		namespace:       addon.Status.Namespace, // where the klusterlet puts the certificate
-		argoCDNamespace: enrollment.Spec.ArgoCD.Namespace,
-		image:           a.opts.Image,
-		hub:             a.opts.Address(),
-		hubCA:           hubCA,
+		namespace: addon.Status.Namespace, // where the klusterlet puts the certificate
+		argoCD:    enrollment.Spec.ArgoCD,
+		image:     upgrade.imageFor(cluster.Name),
+		hub:       a.opts.Address(),
+		hubCA:     hubCA,
+		nodes:     ptr.Deref(config.NodePlacement, addonv1beta1.NodePlacement{}),
+		resources: config.resources(),
 	}
 	switch {
 	case in.namespace == "":
 		return nil, errors.New("the addon has no install namespace yet")
 	case in.hub == "":
 		return nil, errors.New("the hub does not know its address yet")
+	case !decided:
+		return nil, errors.New("the hub has not chosen the enrolment's agent image yet")
+	}
+	if err := a.checkNamespace(cluster, cmp.Or(config.AgentInstallNamespace, in.namespace)); err != nil {
+		return nil, err
+	}
+	if in.mirroredImage, err = config.mirror(in.image, cluster); err != nil {
+		return nil, err
+	}
+	if in.proxy, err = config.proxyFiles(in.hub); err != nil {
+		return nil, err
 	}
 	return in.manifests(), nil
 }
@@ -92,38 +136,4 @@ func enrollmentName(ctx context.Context, reader client.Reader, cluster string) (
 		return "", fmt.Errorf("read FleetCluster %s: %w", cluster, err)
 	}
 	return fc.Labels[v1alpha1.LabelEnrollment], nil
-}
-
-// setupRerender calls trigger for each cluster when an input of Manifests changes that the framework does not watch.
-func setupRerender(mgr ctrl.Manager, opts Options, trigger func(ctx context.Context, cluster string)) error {
-	clusters := func(ctx context.Context, selector client.ListOption) []ctrl.Request {
-		var list v1alpha1.FleetClusterList
-		if err := mgr.GetClient().List(ctx, &list, selector, client.UnsafeDisableDeepCopy); err != nil {
-			mgr.GetLogger().Error(err, "Could not list the clusters to render again; the periodic resync will reach them")
-		}
-		requests := make([]ctrl.Request, len(list.Items))
-		for i := range list.Items {
-			requests[i].Name = list.Items[i].Name
-		}
-		return requests
-	}
-	members := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, enrollment client.Object) []ctrl.Request {
-		return clusters(ctx, client.MatchingLabels{v1alpha1.LabelEnrollment: enrollment.GetName()})
-	})
-	caChanges := source.Func(func(ctx context.Context, q queue) error {
-		opts.PKI.OnChange(func() {
-			for _, request := range clusters(ctx, client.HasLabels{v1alpha1.LabelEnrollment}) {
-				q.Add(request)
-			}
-		})
-		return nil
-	})
-	return ctrl.NewControllerManagedBy(mgr).Named("addon-rerender").
-		For(&v1alpha1.FleetCluster{}, builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Watches(&v1alpha1.FleetEnrollment{}, members, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WatchesRawSource(caChanges).
-		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-			trigger(ctx, req.Name)
-			return ctrl.Result{}, nil
-		}))
 }

@@ -1,0 +1,192 @@
+package addon
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/condition"
+	"towline.io/towline/hub/internal/fleet"
+)
+
+const (
+	defaultSoak    = 5 * time.Minute
+	defaultTimeout = 10 * time.Minute
+	// gathering is how long to wait for fresh canaries. A new image comes with a new hub, to which agents are still reconnecting.
+	gathering = time.Minute
+
+	defaultCanaryPercent = 5
+	maxDefaultCanaries   = 10
+	maxCanaries          = 100
+)
+
+// upgrade says which image each of an enrolment's clusters is given.
+type upgrade struct {
+	// Stable is for every cluster but the canaries.
+	Stable string `json:"stable"`
+	// Target is on trial. Without it, the rest is empty.
+	Target   string   `json:"target,omitempty"`
+	Canaries []string `json:"canaries,omitempty"`
+	// Selector is the one that picked the canaries.
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+	// Since is when the canaries were given the target or, while there are none, when the search for them began.
+	Since time.Time `json:"since,omitzero"`
+	// AllBack is when all the canaries were first seen back, if they still are.
+	AllBack time.Time `json:"allBack,omitzero"`
+}
+
+func (u upgrade) imageFor(cluster string) string {
+	if slices.Contains(u.Canaries, cluster) {
+		return u.Target
+	}
+	return u.Stable
+}
+
+// step is what follows from one look at the canaries.
+type step struct {
+	upgrade
+	cause     condition.Cause
+	recheckIn time.Duration
+}
+
+// next takes an upgrade towards the hub's image. members are the enrolment's clusters, sorted by name.
+func (u upgrade) next(image string, spec v1alpha1.AgentUpgrade, members []fleet.Cluster, now time.Time) step {
+	if u.Stable == image {
+		return rolledOut(image)
+	}
+	if u.Target != image {
+		// The canaries stay: if the last image broke them, they need this one most, and no others are put at risk.
+		u.Target, u.Since, u.AllBack = image, now, time.Time{}
+	}
+	selector, err := metav1.LabelSelectorAsSelector(spec.CanarySelector)
+	if err != nil {
+		return u.report(0, "NoCanary", "spec.agentUpgrade.canarySelector is invalid: %v", err)
+	}
+	members = slices.DeleteFunc(slices.Clone(members), func(c fleet.Cluster) bool {
+		return !c.Attached() || c.Leaving() || c.Forgotten() || c.Fleet.Spec.Revoked
+	})
+	canaries := slices.DeleteFunc(slices.Clone(members), func(c fleet.Cluster) bool { return !slices.Contains(u.Canaries, c.Name) })
+	if len(canaries) > 0 && equality.Semantic.DeepEqual(u.Selector, spec.CanarySelector) {
+		return u.judge(spec, canaries, now)
+	}
+
+	wait := max(u.Since.Add(gathering).Sub(now), 0)
+	if spec.CanarySelector == nil {
+		canaries = pick(members, min((len(members)*defaultCanaryPercent+99)/100, maxDefaultCanaries), wait > 0)
+	} else {
+		members = slices.DeleteFunc(members, func(c fleet.Cluster) bool { return !selector.Matches(labels.Set(c.Managed.Labels)) })
+		canaries = pick(members, min(len(members), maxCanaries), wait > 0)
+	}
+	u.Canaries, u.AllBack = names(canaries), time.Time{}
+	if len(canaries) == 0 {
+		return u.report(wait, "NoCanary", "no cluster is ready to be a canary; if this lasts, check spec.agentUpgrade.canarySelector")
+	}
+	u.Selector, u.Since = spec.CanarySelector, now
+	return u.judge(spec, canaries, now)
+}
+
+// pick takes fresh clusters, since only their silence says something about an image. Unless it may wait, it makes
+// do with fewer, and then with any that OCM reaches: the stable image may be the reason that none is fresh.
+func pick(candidates []fleet.Cluster, want int, mayWait bool) []fleet.Cluster {
+	picked := slices.DeleteFunc(slices.Clone(candidates), func(c fleet.Cluster) bool { return !c.Fresh || !c.Reachable() })
+	switch {
+	case len(picked) < want && mayWait:
+		return nil
+	case len(picked) == 0:
+		picked = slices.DeleteFunc(slices.Clone(candidates), func(c fleet.Cluster) bool { return !c.Reachable() })
+	}
+	// The hub's own cluster says the least about the way to the hub.
+	if i := slices.IndexFunc(picked, func(c fleet.Cluster) bool { return isHub(c.Managed) }); i >= 0 && len(picked) > want {
+		picked = slices.Delete(picked, i, i+1)
+	}
+	return picked[:min(want, len(picked))]
+}
+
+func (u upgrade) judge(spec v1alpha1.AgentUpgrade, canaries []fleet.Cluster, now time.Time) step {
+	missing := slices.DeleteFunc(slices.Clone(canaries), u.isBack)
+	if len(missing) > 0 {
+		u.AllBack = time.Time{}
+		who := fmt.Sprintf("%d of %d canaries (%s)", len(missing), len(canaries), strings.Join(names(missing[:min(len(missing), 5)]), ", "))
+		timeout := durationOr(spec.Timeout, defaultTimeout)
+		if left := u.Since.Add(timeout).Sub(now); left > 0 {
+			return u.report(left, "AwaitingCanaries", "waiting for %s to come back", who)
+		}
+		return u.report(0, "Halted", "%s are not back and fresh after %s; look at their Deployment %s, "+
+			"or give the hub another agent image", who, timeout, agentName)
+	}
+
+	if u.AllBack.IsZero() {
+		u.AllBack = now
+	}
+	// A canary may have been away between two looks, or while no hub was running.
+	steady := u.AllBack
+	for _, c := range canaries {
+		for _, kind := range []string{v1alpha1.ConditionConnected, v1alpha1.ConditionFresh} {
+			if found := meta.FindStatusCondition(c.Fleet.Status.Conditions, kind); found != nil && found.LastTransitionTime.After(steady) {
+				steady = found.LastTransitionTime.Time
+			}
+		}
+	}
+	end := steady.Add(durationOr(spec.Soak, defaultSoak))
+	if end.After(now) {
+		return u.report(end.Sub(now), "Soaking", "all %d canaries are back, and must stay so until %s", len(canaries), end.UTC().Format(time.RFC3339))
+	}
+	return rolledOut(u.Target)
+}
+
+// isBack goes by the image, since an old agent reconnects too, and two images may have one version.
+func (u upgrade) isBack(c fleet.Cluster) bool {
+	return c.Fresh && c.Fleet.Status.Agent.Image == u.Target && connected(c)
+}
+
+func (u upgrade) report(recheckIn time.Duration, reason, format string, args ...any) step {
+	message := fmt.Sprintf(format, args...) + fmt.Sprintf(". The new image is %s; the other clusters keep %s", u.Target, u.Stable)
+	return step{upgrade: u, cause: condition.Cause{Reason: reason, Message: message}, recheckIn: recheckIn}
+}
+
+func rolledOut(image string) step {
+	return step{upgrade: upgrade{Stable: image}, cause: condition.Cause{Reason: "RolledOut", Message: "every cluster is given " + image}}
+}
+
+// firstUpgrade is for an enrolment that is new or has lost its record, through which an image on trial must not spread.
+// It starts from what most of its agents run, else from what the other enrolments give out, else from the hub's image.
+func firstUpgrade(image string, members []fleet.Cluster, stableElsewhere []string) upgrade {
+	commonest, count := "", map[string]int{}
+	for _, c := range members {
+		if runs := c.Fleet.Status.Agent.Image; runs != "" && connected(c) {
+			if count[runs]++; count[runs] > count[commonest] || count[runs] == count[commonest] && commonest == image {
+				commonest = runs
+			}
+		}
+	}
+	if len(stableElsewhere) > 0 && !slices.Contains(stableElsewhere, image) {
+		image = slices.Max(stableElsewhere)
+	}
+	return upgrade{Stable: cmp.Or(commonest, image)}
+}
+
+func connected(c fleet.Cluster) bool {
+	return meta.IsStatusConditionTrue(c.Fleet.Status.Conditions, v1alpha1.ConditionConnected)
+}
+
+func names(clusters []fleet.Cluster) (names []string) {
+	for _, c := range clusters {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+func durationOr(d *metav1.Duration, otherwise time.Duration) time.Duration {
+	if d == nil {
+		return otherwise
+	}
+	return d.Duration
+}

@@ -1,0 +1,143 @@
+package addon
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/condition"
+	"towline.io/towline/hub/internal/fleet"
+)
+
+const (
+	// annotationUpgrade, on a FleetEnrollment, holds its upgrade as JSON. Backups drop status, so it cannot be there.
+	annotationUpgrade = "towline.io/agent-upgrade"
+	// upgradePace is how long to gather clusters' changes before a look at the canaries.
+	upgradePace = 500 * time.Millisecond
+)
+
+func upgradeOf(enrollment *v1alpha1.FleetEnrollment) (u upgrade, ok bool) {
+	err := json.Unmarshal([]byte(enrollment.Annotations[annotationUpgrade]), &u)
+	return u, err == nil && u.Stable != "" && (u.Target != "" || len(u.Canaries) == 0)
+}
+
+// upgrader records each enrolment's upgrade. Manifests are rendered from that record alone.
+type upgrader struct {
+	client client.Client
+	opts   Options
+	clock  clock.PassiveClock
+}
+
+func setupUpgrader(mgr ctrl.Manager, opts Options) error {
+	wake := func(cluster client.Object, q queue) {
+		if name := opts.Fleet.Cluster(cluster.GetName()).Enrollment(); name != "" {
+			q.AddAfter(ctrl.Request{NamespacedName: client.ObjectKey{Namespace: opts.Namespace, Name: name}}, upgradePace)
+		}
+	}
+	// A cluster that leaves changes the enrolment's status, which wakes the controller too.
+	clusters := handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { wake(e.Object, q) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { wake(e.ObjectNew, q) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { wake(e.Object, q) },
+	}
+	return ctrl.NewControllerManagedBy(mgr).Named("agent-upgrade").
+		For(&v1alpha1.FleetEnrollment{}).
+		Watches(&v1alpha1.FleetCluster{}, clusters).
+		Watches(&clusterv1.ManagedCluster{}, clusters).
+		Complete(&upgrader{client: mgr.GetClient(), opts: opts, clock: clock.RealClock{}})
+}
+
+func (r *upgrader) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if req.Namespace != r.opts.Namespace {
+		return ctrl.Result{}, nil
+	}
+	var enrollment v1alpha1.FleetEnrollment
+	if err := r.client.Get(ctx, req.NamespacedName, &enrollment); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	current, ok := upgradeOf(&enrollment)
+	var members []fleet.Cluster
+	if !ok || current.Stable != r.opts.Image {
+		members = r.members(enrollment.Name)
+	}
+	if !ok {
+		elsewhere, err := r.stableImages(ctx)
+		if err != nil {
+			return ctrl.Result{}, err
+		}
+		current = firstUpgrade(r.opts.Image, members, elsewhere)
+	}
+	next := current.next(r.opts.Image, enrollment.Spec.AgentUpgrade, members, r.clock.Now().UTC())
+	err := r.record(ctx, &enrollment, next)
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return ctrl.Result{}, nil // the change that was missed is on its way
+	} else if err != nil {
+		return ctrl.Result{}, fmt.Errorf("record the agent's upgrade: %w", err)
+	}
+	return ctrl.Result{RequeueAfter: next.recheckIn}, nil
+}
+
+func (r *upgrader) members(enrollment string) (members []fleet.Cluster) {
+	names := r.opts.Fleet.Names()
+	slices.Sort(names)
+	for _, name := range names {
+		if c := r.opts.Fleet.Cluster(name); c.Enrollment() == enrollment {
+			members = append(members, c)
+		}
+	}
+	return members
+}
+
+func (r *upgrader) stableImages(ctx context.Context) (images []string, err error) {
+	var list v1alpha1.FleetEnrollmentList
+	if err := r.client.List(ctx, &list, client.InNamespace(r.opts.Namespace)); err != nil {
+		return nil, fmt.Errorf("list FleetEnrollments: %w", err)
+	}
+	for i := range list.Items {
+		if u, ok := upgradeOf(&list.Items[i]); ok {
+			images = append(images, u.Stable)
+		}
+	}
+	return images, nil
+}
+
+// record fails with a conflict if the step was taken from an outdated enrolment.
+func (r *upgrader) record(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, s step) error {
+	text, err := json.Marshal(s.upgrade)
+	if err != nil {
+		return err
+	}
+	locked := func() client.Patch {
+		return client.MergeFromWithOptions(enrollment.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	}
+	if enrollment.Annotations[annotationUpgrade] != string(text) {
+		patch := locked()
+		metav1.SetMetaDataAnnotation(&enrollment.ObjectMeta, annotationUpgrade, string(text))
+		if err := r.client.Patch(ctx, enrollment, patch); err != nil {
+			return err
+		}
+	}
+	status := metav1.ConditionFalse
+	if s.Target == "" {
+		status = metav1.ConditionTrue
+	}
+	patch, before := locked(), slices.Clone(enrollment.Status.Conditions)
+	condition.Set(&enrollment.Status.Conditions, enrollment.Generation, v1alpha1.ConditionAgentUpToDate, status, s.cause)
+	if equality.Semantic.DeepEqual(before, enrollment.Status.Conditions) {
+		return nil
+	}
+	return r.client.Status().Patch(ctx, enrollment, patch)
+}
