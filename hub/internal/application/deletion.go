@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -23,7 +24,7 @@ const finalizer = "towline.io/removal"
 // being deleted by something other than a decision about that app.
 func (r *reconciler) admit(ctx context.Context, app *v1alpha1.FleetApplication) (bool, error) {
 	if app.DeletionTimestamp == nil {
-		return true, r.setFinalizer(ctx, app, controllerutil.AddFinalizer)
+		return true, r.setFinalizer(ctx, app, protect)
 	}
 	if !controllerutil.ContainsFinalizer(app, finalizer) {
 		return false, nil
@@ -35,6 +36,16 @@ func (r *reconciler) admit(ctx context.Context, app *v1alpha1.FleetApplication) 
 	log.FromContext(ctx).Info("Leaving the app's workloads running", "because", cause+" is being deleted")
 	stored, _ := r.Ledgers.Get(client.ObjectKeyFromObject(app)) // an unreadable ledger is left for an administrator
 	return false, r.release(ctx, app, stored)
+}
+
+// protect adds the finalizer, and the label without which RHACM's backup would leave the app out.
+func protect(app client.Object, finalizer string) bool {
+	const backup = "cluster.open-cluster-management.io/backup"
+	if !controllerutil.AddFinalizer(app, finalizer) {
+		return false
+	}
+	app.SetLabels(labels.Merge(labels.Set{backup: "towline"}, app.GetLabels()))
+	return true
 }
 
 // sweptAway names the namespace or CRD whose deletion takes the app with it, if there is one.

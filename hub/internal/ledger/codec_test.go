@@ -76,3 +76,19 @@ func TestADamagedPayloadIsAnErrorAndNeverAnEmptyLedger(t *testing.T) {
 		}
 	}
 }
+
+func TestATakeOverDoesNotOutliveARestore(t *testing.T) {
+	l := fleetOf(1, 1)
+	l.TakeOver, l.StoredAs = true, "original"
+	spec, err := encode(l)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for uid, want := range map[types.UID]bool{"original": true, "restored": false} {
+		object := &v1alpha1.FleetRollout{Spec: spec}
+		object.UID = uid
+		if got := open(object, nil).TakeOver; got != want {
+			t.Errorf("%s: take-over is %t", uid, got)
+		}
+	}
+}

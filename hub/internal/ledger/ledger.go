@@ -25,6 +25,8 @@ type Ledger struct {
 	// unless TakeOver is set.
 	Epoch    string `json:"epoch"`
 	TakeOver bool   `json:"takeOver,omitempty"`
+	// StoredAs is the FleetRollout's UID. A take-over that was allowed before a backup does not outlive the restore.
+	StoredAs types.UID `json:"storedAs,omitempty"`
 	// Sequence is the number of the newest order.
 	Sequence int64 `json:"sequence"`
 

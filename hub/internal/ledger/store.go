@@ -89,6 +89,7 @@ func (s *Store) Naming(cluster string) []*Ledger {
 
 // Save replaces prev with next, and fails if prev is no longer what is stored.
 func (s *Store) Save(ctx context.Context, prev Stored, next *Ledger) error {
+	next.StoredAs = prev.meta.UID
 	spec, err := encode(next)
 	if err != nil {
 		return err
@@ -191,6 +192,7 @@ func open(object *v1alpha1.FleetRollout, prev *Ledger) Stored {
 	if err != nil {
 		return Stored{meta: object.ObjectMeta, err: fmt.Errorf("%w: FleetRollout %s: %w", ErrUnreadable, object.Name, err)}
 	}
+	l.TakeOver = l.TakeOver && l.StoredAs == object.UID
 	for i, r := range l.Revisions {
 		if prev == nil {
 			break
