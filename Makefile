@@ -44,10 +44,11 @@ image: ## Build both images for amd64 and arm64 into dist/; REPOSITORY=host/path
 	for arch in amd64 arm64; do GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags '-s -w -X towline.io/towline/internal/version.stamp=$(VERSION)' -o dist/$$arch/ ./hub/cmd/towline-hub ./agent/cmd/towline-agent || exit; done
 	go run ./release/image --version '$(VERSION)' --out dist --push '$(REPOSITORY)' dist/amd64/towline-hub dist/arm64/towline-hub dist/amd64/towline-agent dist/arm64/towline-agent
 
-generate: ## Regenerate the protobuf code, the deep copies and the CRDs
+generate: ## Regenerate the protobuf code, the deep copies, the CRDs and the plain YAML
 	@$(install) generate
 	cd proto && $(with-tools) buf lint && $(with-tools) buf generate
 	$(with-tools) controller-gen object crd paths=./api/... output:crd:dir=manifests/chart/crds
+	$(with-tools) bash manifests/kustomize/generate.sh
 
 lint: ## Run go vet and golangci-lint
 	@$(install) lint

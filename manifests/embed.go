@@ -3,7 +3,7 @@ package manifests
 
 import "embed"
 
-// CRDs holds Towline's CustomResourceDefinitions, under chart/crds.
+// Chart holds the Helm chart under chart, with the CustomResourceDefinitions under chart/crds.
 //
-//go:embed chart/crds/*.yaml
-var CRDs embed.FS
+//go:embed all:chart
+var Chart embed.FS

@@ -1,0 +1,1228 @@
+# Generated from manifests/chart by `make generate`. DO NOT EDIT.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: fleetapplications.towline.io
+spec:
+  group: towline.io
+  names:
+    categories:
+    - towline
+    kind: FleetApplication
+    listKind: FleetApplicationList
+    plural: fleetapplications
+    shortNames:
+    - fapp
+    singular: fleetapplication
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.summary.selected
+      name: Selected
+      type: integer
+    - jsonPath: .status.summary.updated
+      name: Updated
+      type: integer
+    - jsonPath: .status.summary.healthy
+      name: Healthy
+      type: integer
+    - jsonPath: .status.summary.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.summary.stale
+      name: Stale
+      type: integer
+    - jsonPath: .status.heldRemoval.count
+      name: Held
+      type: integer
+    - jsonPath: .spec.placementRef.name
+      name: Placement
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: FleetApplication runs an Argo CD Application on every cluster
+          that a Placement selects.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: FleetApplicationSpec says what to run, and where.
+            properties:
+              overrides:
+                description: Overrides patch the template for some clusters, in order.
+                items:
+                  description: Override patches the template for the clusters that
+                    it selects.
+                  properties:
+                    patch:
+                      description: 'Patch is a JSON merge patch on the template: null
+                        removes a field, and a list replaces a list.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    selector:
+                      description: Selector matches the ManagedCluster's labels.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - patch
+                  - selector
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              placementRef:
+                description: PlacementRef names the Placement, in this namespace,
+                  that selects the clusters.
+                properties:
+                  name:
+                    description: Name of the Placement.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              removal:
+                description: Removal says what happens on a cluster that leaves.
+                properties:
+                  budget:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      Budget is how many clusters may leave in any hour without approval: a number, or a percent of the fleet,
+                      rounded down. The default is 10%, but at least 10 clusters.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of clusters, or a percent from 0%
+                        to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  grace:
+                    description: Grace is how long a reachable cluster must stay out
+                      of the Placement before it leaves. The default is 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 90s or 5m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s')
+                  policy:
+                    description: Policy is Delete, the default, or Orphan.
+                    enum:
+                    - Delete
+                    - Orphan
+                    type: string
+                type: object
+              template:
+                description: |-
+                  Template is the Application. Each string value in it is a Go template over
+                  .cluster.name, .cluster.labels, .cluster.annotations and .cluster.claims.
+                properties:
+                  metadata:
+                    description: TemplateMetadata is the part of an Application's
+                      metadata that a team chooses.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations of the Application.
+                        maxProperties: 64
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels of the Application.
+                        maxProperties: 64
+                        type: object
+                      name:
+                        description: Name of the Application; by default the FleetApplication's.
+                          It is never templated.
+                        maxLength: 63
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a lower-case DNS name, and cannot be templated
+                          rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    type: object
+                  spec:
+                    description: Spec is the Application's spec. Its destination is
+                      always the cluster itself, so it names only a namespace.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - spec
+                type: object
+                x-kubernetes-validations:
+                - message: 'metadata.name is immutable: Argo CD tracks workloads by
+                    it'
+                  rule: '(has(self.metadata) && has(self.metadata.name) ? self.metadata.name
+                    : "") == (has(oldSelf.metadata) && has(oldSelf.metadata.name)
+                    ? oldSelf.metadata.name : "")'
+            required:
+            - placementRef
+            - template
+            type: object
+          status:
+            default:
+              observedGeneration: 0
+            description: FleetApplicationStatus is how the app stands across the fleet.
+            properties:
+              clusters:
+                description: Clusters are those that most need attention, worst first.
+                  Healthy ones are not listed.
+                items:
+                  description: ClusterState is how the app stands on one cluster.
+                  properties:
+                    layer:
+                      description: Layer is where it failed.
+                      maxLength: 32
+                      type: string
+                    message:
+                      description: Message says why, cut short.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: Name of the cluster.
+                      maxLength: 63
+                      type: string
+                    since:
+                      description: Since is when the state began, by the hub's clock.
+                        For a stale cluster it is the last contact.
+                      format: date-time
+                      type: string
+                    state:
+                      description: State is Healthy, Progressing, Failed, Stale, Skipped,
+                        Removing, Removed or Ahead.
+                      maxLength: 32
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: Conditions are Ready, Reconciling, Stalled and RemovalHeld.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              epoch:
+                description: Epoch names this hub's line of orders for the app. It
+                  changes on a restore and on a take-over.
+                maxLength: 16
+                type: string
+              heldRemoval:
+                description: HeldRemoval is set while the condition RemovalHeld is
+                  True.
+                properties:
+                  clusters:
+                    description: Clusters are the first of the set, by name.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  count:
+                    description: Count is the size of the set.
+                    format: int32
+                    type: integer
+                  id:
+                    description: ID names exactly this set. The annotation towline.io/approve-removal
+                      approves it.
+                    maxLength: 32
+                    type: string
+                required:
+                - count
+                - id
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              summary:
+                description: Summary counts the clusters.
+                properties:
+                  failed:
+                    description: Failed clusters name a layer and a message.
+                    format: int32
+                    type: integer
+                  healthy:
+                    description: Healthy clusters are synced and healthy at the revision
+                      that they were given.
+                    format: int32
+                    type: integer
+                  leaving:
+                    description: Leaving clusters were ordered to remove the app and
+                      have not confirmed. They do not count as selected.
+                    format: int32
+                    type: integer
+                  progressing:
+                    description: Progressing clusters are on their way to it.
+                    format: int32
+                    type: integer
+                  selected:
+                    description: Selected clusters are in the Placement, or have left
+                      it and not yet been let go.
+                    format: int32
+                    type: integer
+                  skipped:
+                    description: Skipped clusters are selected, but Towline does not
+                      deliver to them.
+                    format: int32
+                    type: integer
+                  stale:
+                    description: Stale clusters have no fresh report.
+                    format: int32
+                    type: integer
+                  updated:
+                    description: Updated clusters have confirmed that they hold the
+                      newest revision.
+                    format: int32
+                    type: integer
+                required:
+                - failed
+                - healthy
+                - leaving
+                - progressing
+                - selected
+                - skipped
+                - stale
+                - updated
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be at most 63 characters, since it names the Application
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: fleetclusters.towline.io
+spec:
+  group: towline.io
+  names:
+    categories:
+    - towline
+    kind: FleetCluster
+    listKind: FleetClusterList
+    plural: fleetclusters
+    shortNames:
+    - fcluster
+    singular: fleetcluster
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Connected")].status
+      name: Connected
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Fresh")].status
+      name: Fresh
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Fresh")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.link.lastContact
+      name: Last contact
+      type: date
+    - jsonPath: .status.agent.version
+      name: Agent
+      type: string
+    - jsonPath: .status.link.replica
+      name: Replica
+      priority: 1
+      type: string
+    - jsonPath: .status.agent.certificateExpiry
+      name: Certificate expiry
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: FleetCluster is the hub's view of one enrolled cluster. It is
+          named as the ManagedCluster.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: FleetClusterSpec is an administrator's.
+            properties:
+              revoked:
+                description: |-
+                  Revoked ends the cluster's stream, refuses new ones and stops the renewal of its certificate.
+                  Its workloads keep running.
+                type: boolean
+            type: object
+          status:
+            description: FleetClusterStatus is written by the hub replica that holds
+              the cluster's stream.
+            properties:
+              agent:
+                description: Agent describes the agent that last connected.
+                properties:
+                  certificateExpiry:
+                    description: CertificateExpiry is when the certificate that opened
+                      the stream expires.
+                    format: date-time
+                    type: string
+                  image:
+                    description: Image is the one that the hub gave the agent, before
+                      any registry mirror.
+                    maxLength: 512
+                    type: string
+                  protocol:
+                    description: Protocol is the version of the wire protocol in use.
+                    format: int32
+                    type: integer
+                  trustedCAs:
+                    description: 'TrustedCAs are the CAs by which the agent knows
+                      the hub: the first 16 hex digits of each certificate''s SHA-256.'
+                    items:
+                      maxLength: 16
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  version:
+                    description: Version of the agent.
+                    maxLength: 64
+                    type: string
+                type: object
+              apps:
+                description: Apps are the apps that the agent holds, sorted by name.
+                items:
+                  description: AppStatus is the agent's answer to the newest order
+                    for one app.
+                  properties:
+                    epoch:
+                      description: Epoch and Sequence identify the order that this
+                        is about.
+                      maxLength: 16
+                      type: string
+                    layer:
+                      description: Layer is where it failed.
+                      maxLength: 32
+                      type: string
+                    message:
+                      description: Message says why, cut short.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: Name is the FleetApplication's namespace/name.
+                      maxLength: 320
+                      type: string
+                    sequence:
+                      description: Sequence is the order's number within its epoch.
+                      format: int64
+                      type: integer
+                    since:
+                      description: Since is when the state began, by the hub's clock.
+                        For a stale cluster it is the last contact.
+                      format: date-time
+                      type: string
+                    state:
+                      description: State is Healthy, Progressing, Failed, Stale, Skipped,
+                        Removing, Removed or Ahead.
+                      maxLength: 32
+                      type: string
+                    unclaimed:
+                      description: Unclaimed is true when no ledger on this hub gives
+                        the cluster that app. It is left running.
+                      type: boolean
+                  required:
+                  - name
+                  - state
+                  type: object
+                maxItems: 2000
+                type: array
+                x-kubernetes-list-type: atomic
+              argoCD:
+                description: ArgoCD is the cluster's Argo CD, layer by layer, as the
+                  agent last reported it.
+                items:
+                  description: Component is one layer of a cluster's Argo CD. Each
+                    can be ready while the next is not.
+                  properties:
+                    message:
+                      description: Message says what to do.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: Name is Subscription, InstallPlan, ClusterServiceVersion,
+                        Instance or Controller. A client must tolerate others.
+                      maxLength: 64
+                      type: string
+                    ready:
+                      description: Ready is true if this layer has done its part.
+                      type: boolean
+                    reason:
+                      description: Reason says why, in one word.
+                      maxLength: 64
+                      type: string
+                    version:
+                      description: Version of what it installs or runs.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - name
+                  - ready
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: Conditions are Connected and Fresh, and Released on a
+                  cluster that is leaving or has left.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              link:
+                description: Link says which replica holds the stream.
+                properties:
+                  claim:
+                    description: Claim rises with each new stream, so that the newer
+                      of two wins.
+                    format: int64
+                    type: integer
+                  lastContact:
+                    description: LastContact is when the agent was last heard. Heartbeats
+                      cause no write, so it is set only once the link is lost.
+                    format: date-time
+                    type: string
+                  replica:
+                    description: Replica names the hub process that holds the claim,
+                      and its Lease. If that Lease has lapsed, the status is stale.
+                    maxLength: 253
+                    type: string
+                type: object
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be a ManagedCluster's, at most 63 characters
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: fleetenrollments.towline.io
+spec:
+  group: towline.io
+  names:
+    categories:
+    - towline
+    kind: FleetEnrollment
+    listKind: FleetEnrollmentList
+    plural: fleetenrollments
+    shortNames:
+    - fenroll
+    singular: fleetenrollment
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.placementRef.name
+      name: Placement
+      type: string
+    - jsonPath: .status.enrolled
+      name: Enrolled
+      type: integer
+    - jsonPath: .status.fresh
+      name: Fresh
+      type: integer
+    - jsonPath: .status.heldRemoval.count
+      name: Held
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="AgentUpToDate")].reason
+      name: Agent
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          FleetEnrollment gives the agent to every cluster that a Placement selects. It counts only in Towline's namespace.
+          Of two that select the same cluster, the older keeps it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: FleetEnrollmentSpec says which clusters get the agent, and
+              where their Argo CD is.
+            properties:
+              agentUpgrade:
+                description: AgentUpgrade says how a new agent image is tried before
+                  every cluster gets it.
+                properties:
+                  canarySelector:
+                    description: |-
+                      CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
+                      The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  soak:
+                    description: Soak is how long all canaries must stay connected
+                      and fresh on the new image. The default is 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration, such as 90s or 5m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('0s')
+                  timeout:
+                    description: Timeout is how long a canary may take to come back
+                      before the upgrade is reported as halted. The default is 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 90s or 5m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s')
+                type: object
+              argoCD:
+                default: {}
+                description: ArgoCD describes Argo CD on those clusters.
+                properties:
+                  install:
+                    description: |-
+                      Install installs OpenShift GitOps through OLM, and an instance, where they are missing. What exists is never
+                      changed, and nothing is ever uninstalled. Without it, the agent uses the instance that is there.
+                    properties:
+                      approval:
+                        default: Manual
+                        description: Approval is Manual if each InstallPlan, the first
+                          included, waits to be approved.
+                        enum:
+                        - Manual
+                        - Automatic
+                        type: string
+                      approvedCSV:
+                        description: |-
+                          ApprovedCSV names the one version, such as openshift-gitops-operator.v1.21.1, whose InstallPlan the agent
+                          approves for a Subscription that it made. A new Subscription starts at that version.
+                        maxLength: 128
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must name a ClusterServiceVersion, such as openshift-gitops-operator.v1.21.1
+                          rule: self.matches('^openshift-gitops-operator[.]v[0-9][-.a-z0-9]*$')
+                      channel:
+                        default: gitops-1.21
+                        description: Channel is the operator's update channel. A minor
+                          version's channel brings only its patches.
+                        maxLength: 63
+                        pattern: ^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$
+                        type: string
+                      deployTo:
+                        description: DeployTo says where a new instance may deploy.
+                        properties:
+                          clusterRole:
+                            description: ClusterRole makes the instance cluster-scoped,
+                              and is bound to its application controller in every
+                              namespace.
+                            maxLength: 128
+                            pattern: ^[a-zA-Z0-9][-_.:a-zA-Z0-9]*$
+                            type: string
+                          namespaces:
+                            description: Namespaces are created if need be, and given
+                              to the instance unless another one manages them.
+                            items:
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            maxItems: 100
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: set
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either namespaces, or clusterRole for the whole
+                            cluster
+                          rule: has(self.namespaces) != has(self.clusterRole)
+                      source:
+                        default: redhat-operators
+                        description: Source is the CatalogSource that has the operator.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      sourceNamespace:
+                        default: openshift-marketplace
+                        description: SourceNamespace is that CatalogSource's namespace.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - deployTo
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'approvedCSV needs approval: Manual, since OLM otherwise
+                        installs every version'
+                      rule: '!has(self.approvedCSV) || self.approval == ''Manual'''
+                  namespace:
+                    default: openshift-gitops
+                    description: Namespace is the instance's namespace, where the
+                      agent puts Applications.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  reportOperator:
+                    description: |-
+                      ReportOperator also reports the Subscription, InstallPlan and ClusterServiceVersion of an operator that is
+                      already there. It lets the agent read those kinds in every namespace. Install implies it.
+                    type: boolean
+                type: object
+              placementRef:
+                description: PlacementRef names the Placement, in this namespace,
+                  that selects the clusters.
+                properties:
+                  name:
+                    description: Name of the Placement.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              removal:
+                description: Removal limits how clusters lose the agent. Their workloads
+                  keep running.
+                properties:
+                  budget:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      Budget is how many clusters may leave in any hour without approval: a number, or a percent of the fleet,
+                      rounded down. The default is 10%, but at least 10 clusters.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of clusters, or a percent from 0%
+                        to 100%
+                      rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                  grace:
+                    description: Grace is how long a reachable cluster must stay out
+                      of the Placement before it leaves. The default is 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 90s or 5m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s')
+                type: object
+            required:
+            - placementRef
+            type: object
+          status:
+            default:
+              observedGeneration: 0
+            description: FleetEnrollmentStatus counts the enrolment's clusters.
+            properties:
+              conditions:
+                description: Conditions are Ready, Reconciling, Stalled, RemovalHeld
+                  and AgentUpToDate.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              enrolled:
+                description: Enrolled clusters belong to this enrolment.
+                format: int32
+                type: integer
+              fresh:
+                description: Fresh clusters are enrolled and heard from.
+                format: int32
+                type: integer
+              heldRemoval:
+                description: HeldRemoval is set while the condition RemovalHeld is
+                  True.
+                properties:
+                  clusters:
+                    description: Clusters are the first of the set, by name.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  count:
+                    description: Count is the size of the set.
+                    format: int32
+                    type: integer
+                  id:
+                    description: ID names exactly this set. The annotation towline.io/approve-removal
+                      approves it.
+                    maxLength: 32
+                    type: string
+                required:
+                - count
+                - id
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              overlapping:
+                description: Overlapping clusters are selected, but an older enrolment
+                  keeps them.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be at most 63 characters, since it becomes a label
+            value
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: fleetrollouts.towline.io
+spec:
+  group: towline.io
+  names:
+    categories:
+    - towline
+    kind: FleetRollout
+    listKind: FleetRolloutList
+    plural: fleetrollouts
+    singular: fleetrollout
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.application.namespace
+      name: Namespace of app
+      type: string
+    - jsonPath: .spec.application.name
+      name: App
+      type: string
+    - jsonPath: .spec.sequence
+      name: Sequence
+      type: integer
+    - jsonPath: .spec.clusters
+      name: Clusters
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          FleetRollout is the ledger of one FleetApplication: which cluster is given which revision, and which is leaving.
+          It lives in Towline's namespace, is named <namespace>.<name> after its app, and is written by the hub's leader alone.
+          It has no status, since backups drop that.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: FleetRolloutSpec is the stored ledger.
+            properties:
+              application:
+                description: Application is the FleetApplication, by name, so that
+                  it still matches after a restore.
+                properties:
+                  name:
+                    description: Name of the app.
+                    maxLength: 63
+                    type: string
+                  namespace:
+                    description: Namespace of the app.
+                    maxLength: 63
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              clusters:
+                description: Clusters is how many clusters the ledger names, for display.
+                format: int32
+                type: integer
+              format:
+                description: Format is the version of the payload.
+                format: int32
+                minimum: 1
+                type: integer
+              payload:
+                description: Payload is private to the hub.
+                format: byte
+                maxLength: 1048576
+                type: string
+              sequence:
+                description: Sequence is the number of the newest order, for display.
+                format: int64
+                type: integer
+            required:
+            - application
+            - format
+            - payload
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be <namespace>.<name> of the application
+          rule: self.metadata.name == self.spec.application.__namespace__ + '.' +
+            self.spec.application.name
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,390 @@
+# Generated from manifests/chart by `make generate`. DO NOT EDIT.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: towline-system
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: towline-hub
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: towline
+      app.kubernetes.io/component: hub
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: towline-hub
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: towline-hub
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+# Apps and clusters.
+- apiGroups: [towline.io]
+  resources: [fleetapplications]
+  verbs: [get, list, watch, patch]
+- apiGroups: [towline.io]
+  resources: [fleetclusters]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [towline.io]
+  resources: [fleetapplications/status, fleetclusters/status]
+  verbs: [update]
+# An app that goes with its namespace or its CRD keeps its workloads.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [fleetapplications.towline.io]
+  verbs: [get]
+# Membership.
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [managedclusters, managedclustersets, managedclustersetbindings, placements, placementdecisions]
+  verbs: [get, list, watch]
+# The addon. RBAC cannot limit create to a name.
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [addondeploymentconfigs]
+  verbs: [get, list, watch]
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [clustermanagementaddons, managedclusteraddons]
+  verbs: [get, list, watch, create]
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [clustermanagementaddons, clustermanagementaddons/status, managedclusteraddons/status]
+  resourceNames: [towline]
+  verbs: [patch]
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [managedclusteraddons]
+  resourceNames: [towline]
+  verbs: [update, patch, delete]
+# OpenShift asks for this of whoever makes the addon an owner.
+- apiGroups: [addon.open-cluster-management.io]
+  resources: [managedclusteraddons/finalizers]
+  resourceNames: [towline]
+  verbs: [update]
+- apiGroups: [work.open-cluster-management.io]
+  resources: [manifestworks]
+  verbs: [get, list, watch, create, update, patch, delete]
+# The agents' certificates, and no other signer's.
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [get, list, watch, delete]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests/approval, certificatesigningrequests/status]
+  verbs: [update]
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  resourceNames: [towline.io/agent]
+  verbs: [approve, sign]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: towline-admin
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- apiGroups: [towline.io]
+  resources: [fleetapplications]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [placements]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [placementdecisions, managedclustersetbindings]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: towline-edit
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [towline.io]
+  resources: [fleetapplications]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [placements]
+  verbs: [get, list, watch]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [placementdecisions, managedclustersetbindings]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: towline-view
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [towline.io]
+  resources: [fleetapplications]
+  verbs: [get, list, watch]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [placements]
+  verbs: [get, list, watch]
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [placementdecisions, managedclustersetbindings]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: towline-fleet-view
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- apiGroups: [towline.io]
+  resources: [fleetapplications, fleetclusters, fleetenrollments]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: towline-hub
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: towline-hub}
+subjects:
+- {kind: ServiceAccount, name: towline-hub, namespace: "towline-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: towline-hub
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- apiGroups: [towline.io]
+  resources: [fleetrollouts]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [towline.io]
+  resources: [fleetenrollments]
+  verbs: [get, list, watch, patch]
+- apiGroups: [towline.io]
+  resources: [fleetenrollments/status]
+  verbs: [update, patch]
+# The CAs.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [towline-ca]
+  verbs: [update]
+# Each replica's sign of life, and the election.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+# The hub's own address.
+- apiGroups: [""]
+  resources: [services]
+  resourceNames: [towline-hub]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: towline-liveness
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+# A dead hub leaves its last status behind. The CLI tells by the replicas' Leases.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: towline-hub
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: towline-hub}
+subjects:
+- {kind: ServiceAccount, name: towline-hub, namespace: "towline-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: towline-liveness
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: towline-liveness}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: towline-hub
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  type: LoadBalancer
+  selector:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/component: hub
+  ports:
+  - name: agents
+    port: 443
+    targetPort: agents
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: towline-hub
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  # The agents of one replica settle on the others before the next one drains.
+  minReadySeconds: 10
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: towline
+      app.kubernetes.io/component: hub
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: hub
+        app.kubernetes.io/name: towline
+      annotations:
+        openshift.io/required-scc: restricted-v2
+    spec:
+      serviceAccountName: towline-hub
+      # 5 s of preStop, then the 30 s that the hub allows itself, of which draining takes up to 10.
+      terminationGracePeriodSeconds: 40
+      # No user or group is named: OpenShift assigns them, and elsewhere the image's apply.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: hub
+        image: "towline-hub:v0.1.0"
+        imagePullPolicy: IfNotPresent
+        command: [/towline-hub]
+        args:
+        - --namespace=$(POD_NAMESPACE)
+        - --advertise-service=towline-hub
+        - --agent-image=$(RELATED_IMAGE_AGENT)
+        - --agent-cert-lifetime=720h
+        env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef: {fieldPath: metadata.namespace}
+        - name: RELATED_IMAGE_AGENT
+          value: "towline-agent:v0.1.0"
+        ports:
+        - {name: agents, containerPort: 8443}
+        - {name: health, containerPort: 8081}
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        # A restart makes every agent of the replica reconnect, so a busy one gets a minute.
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
+        # Routers stop sending agents here before the drain tells them to reconnect.
+        lifecycle:
+          preStop:
+            sleep: {seconds: 5}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        resources:
+          requests:
+            cpu: 100m
+            memory: 256Mi
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: towline
+            app.kubernetes.io/component: hub
+      - topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: towline
+            app.kubernetes.io/component: hub
+---
+apiVersion: cluster.open-cluster-management.io/v1beta2
+kind: ManagedClusterSetBinding
+metadata:
+  name: "global"
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  clusterSet: "global"
+---
+apiVersion: cluster.open-cluster-management.io/v1beta1
+kind: Placement
+metadata:
+  name: "towline"
+  namespace: "towline-system"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  clusterSets: ["global"]
+  tolerations:
+  - {key: cluster.open-cluster-management.io/unreachable, operator: Exists}
+  - {key: cluster.open-cluster-management.io/unavailable, operator: Exists}
