@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,16 +17,24 @@ import (
 )
 
 type options struct {
-	namespace        string
-	listenAddress    string
-	advertiseAddress string
-	healthAddress    string
-	agentImage       string
-	certLifetime     time.Duration
+	namespace         string
+	listenAddress     string
+	advertiseAddress  string
+	advertiseRoute    string
+	advertiseService  string
+	healthAddress     string
+	agentImage        string
+	servingCertSecret string
+	certLifetime      time.Duration
 }
 
 func main() {
-	var o options
+	if newCommand(&options{}).ExecuteContext(signals.SetupSignalHandler()) != nil {
+		os.Exit(1)
+	}
+}
+
+func newCommand(o *options) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:          "towline-hub",
 		Short:        "Deliver Argo CD Applications to the clusters that Placements select",
@@ -35,24 +45,30 @@ func main() {
 			if err := o.validate(); err != nil {
 				return err
 			}
-			return run(cmd.Context(), o)
+			return run(cmd.Context(), *o)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.namespace, "namespace", "towline-system", "Towline's own namespace")
 	flags.StringVar(&o.listenAddress, "listen-address", ":8443", "where to serve agents")
 	flags.StringVar(&o.advertiseAddress, "advertise-address", "", "the host:port that agents dial")
+	flags.StringVar(&o.advertiseRoute, "advertise-route", "", "read that address from this Route, in Towline's namespace")
+	flags.StringVar(&o.advertiseService, "advertise-service", "", "read that address from this LoadBalancer Service, in Towline's namespace")
 	flags.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz")
 	flags.StringVar(&o.agentImage, "agent-image", "", "the agent's image")
-	flags.DurationVar(&o.certLifetime, "agent-cert-lifetime", 24*time.Hour, "how long an agent's certificate lasts")
-	if cmd.ExecuteContext(signals.SetupSignalHandler()) != nil {
-		os.Exit(1)
-	}
+	flags.StringVar(&o.servingCertSecret, "serving-cert-secret", "",
+		"a kubernetes.io/tls Secret in Towline's namespace, with ca.crt, to serve in place of the hub's own certificate")
+	flags.DurationVar(&o.certLifetime, "agent-cert-lifetime", 30*24*time.Hour, "how long an agent's certificate lasts")
+	return cmd
 }
 
 func (o options) validate() error {
-	if _, _, err := net.SplitHostPort(o.advertiseAddress); err != nil {
-		return fmt.Errorf("--advertise-address must be the host:port that agents dial: %w", err)
+	sources := slices.DeleteFunc([]string{o.advertiseAddress, o.advertiseRoute, o.advertiseService}, func(s string) bool { return s == "" })
+	if len(sources) != 1 {
+		return errors.New("give exactly one of --advertise-address, --advertise-route and --advertise-service")
+	}
+	if o.advertiseAddress != "" && !isHostPort(o.advertiseAddress) {
+		return fmt.Errorf("--advertise-address must be the host:port that agents dial, not %q", o.advertiseAddress)
 	}
 	if o.agentImage == "" {
 		return errors.New("--agent-image is required")
@@ -61,4 +77,13 @@ func (o options) validate() error {
 		return errors.New("--agent-cert-lifetime must be at least 1m")
 	}
 	return nil
+}
+
+func isHostPort(s string) bool {
+	host, port, err := net.SplitHostPort(s)
+	if err != nil || host == "" {
+		return false
+	}
+	n, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && n > 0
 }

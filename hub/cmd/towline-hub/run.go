@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"time"
 
 	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -24,6 +25,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/addon"
+	"towline.io/towline/hub/internal/address"
 	"towline.io/towline/hub/internal/application"
 	"towline.io/towline/hub/internal/enrollment"
 	"towline.io/towline/hub/internal/fleet"
@@ -33,6 +35,9 @@ import (
 	"towline.io/towline/hub/internal/scheme"
 	"towline.io/towline/hub/internal/stream"
 )
+
+// shutdownTimeout leaves room for the streams to drain, and is within the grace period of the chart's Pods.
+const shutdownTimeout = 30 * time.Second
 
 func run(ctx context.Context, o options) error {
 	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
@@ -54,6 +59,9 @@ func newManager(o options) (manager.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the hub's API server: %w", err)
 	}
+	if err := preflight(cfg, requirements(o)); err != nil {
+		return nil, err
+	}
 	own := cache.ByObject{Namespaces: map[string]cache.Config{o.namespace: {}}}
 	return manager.New(cfg, manager.Options{
 		Scheme: scheme.New(),
@@ -69,6 +77,7 @@ func newManager(o options) (manager.Manager, error) {
 		LeaderElectionID:              "towline-hub-leader",
 		LeaderElectionNamespace:       o.namespace,
 		LeaderElectionReleaseOnCancel: true,
+		GracefulShutdownTimeout:       new(shutdownTimeout),
 		HealthProbeBindAddress:        o.healthAddress,
 		Metrics:                       metricsserver.Options{BindAddress: "0"},
 	})
@@ -92,8 +101,11 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
-	address := func() string { return o.advertiseAddress }
-	authority, err := pki.Setup(mgr, pki.Options{Namespace: o.namespace, Address: address})
+	advertised, err := findAddress(mgr, o)
+	if err != nil {
+		return err
+	}
+	authority, err := pki.Setup(mgr, pki.Options{Namespace: o.namespace, Address: advertised.Get})
 	if err != nil {
 		return err
 	}
@@ -108,12 +120,27 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 		return err
 	}
 	return errors.Join(
+		authority.SetupRotation(mgr, pki.Rotation{Replica: self, CertLifetime: o.certLifetime, ServingSecret: o.servingCertSecret}),
 		enrollment.Setup(mgr, enrollment.Options{Namespace: o.namespace, Fleet: view, ReplicasChanged: roster.Subscribe}),
-		addon.Setup(mgr, addon.Options{Namespace: o.namespace, Address: address, Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority}),
+		addon.Setup(mgr, addon.Options{
+			Namespace: o.namespace, Address: advertised.Get, AddressChanged: advertised.OnChange,
+			Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority, Fleet: view,
+		}),
 		application.Setup(mgr, application.Options{Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe}),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("address", advertised.Ready),
 		mgr.AddReadyzCheck("certificates", authority.Ready),
 		mgr.AddReadyzCheck("streams", server.Ready),
 	)
+}
+
+func findAddress(mgr manager.Manager, o options) (*address.Address, error) {
+	switch {
+	case o.advertiseRoute != "":
+		return address.Follow(mgr, address.Route, o.namespace, o.advertiseRoute)
+	case o.advertiseService != "":
+		return address.Follow(mgr, address.Service, o.namespace, o.advertiseService)
+	}
+	return address.Fixed(o.advertiseAddress), nil
 }
