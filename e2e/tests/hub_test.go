@@ -62,7 +62,7 @@ func TestHubThatStartsBlindOrEmptyRemovesNothing(t *testing.T) {
 	a.expect(intact)
 }
 
-// limitHub leaves the hub only these verbs, until restore is called or the test ends.
+// limitHub leaves the hub only these verbs outside its own namespace, until restore is called or the test ends.
 func limitHub(t *testing.T, l *labtest.Lab, verbs ...string) (restore func()) {
 	t.Helper()
 	ctx := context.Background() // restore may run after the test's own has ended
@@ -74,6 +74,13 @@ func limitHub(t *testing.T, l *labtest.Lab, verbs ...string) (restore func()) {
 		ObjectMeta: limited, Subjects: subjects,
 		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role.Name},
 	}
+	// The authorizer reads bindings from a cache.
+	awaitMayList := func(answer string) {
+		labtest.Eventually(t, func() error {
+			return mentions(l.Hub.Kubectl(t, "auth", "can-i", "list", "placementdecisions", "--as="+labtest.HubUser).Stdout, answer)
+		})
+	}
+	endForbidden := l.ExpectForbidden()
 	must(t, l.Hub.Create(ctx, role))
 	must(t, l.Hub.Create(ctx, binding))
 	full.Subjects = nil
@@ -81,14 +88,13 @@ func limitHub(t *testing.T, l *labtest.Lab, verbs ...string) (restore func()) {
 	restore = sync.OnceFunc(func() {
 		full.Subjects = subjects
 		must(t, l.Hub.Update(ctx, &full))
+		awaitMayList("yes")
+		endForbidden()
 		must(t, l.Hub.Delete(ctx, binding))
 		must(t, l.Hub.Delete(ctx, role))
 	})
 	t.Cleanup(restore)
-	// The authorizer reads bindings from a cache.
-	labtest.Eventually(t, func() error {
-		return mentions(l.Hub.Kubectl(t, "auth", "can-i", "list", "placementdecisions", "--as=towline-hub").Stdout, "no")
-	})
+	awaitMayList("no")
 	return restore
 }
 

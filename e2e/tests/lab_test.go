@@ -39,7 +39,7 @@ func TestFailedUpSaysWhyAndLeavesNothing(t *testing.T) {
 	// This etcd gives up at once, and the other tools are never reached.
 	tools := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(tools, "bin"), 0o755))
-	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager"} {
+	for _, name := range []string{"etcd", "kube-apiserver", "kube-controller-manager", "helm"} {
 		must(t, os.WriteFile(filepath.Join(tools, "bin", name), []byte("#!/bin/sh\necho the disk is full\nexit 1\n"), 0o755))
 	}
 	t.Setenv("TOWLINE_TOOLS", tools)

@@ -30,7 +30,7 @@ func TestQuietLabWritesOnlyLeases(t *testing.T) {
 			if w.Object.Resource != "leases" {
 				return fmt.Errorf("%s into the quiet: %+v", w.Time.Sub(began).Round(time.Second), w)
 			}
-			if w.User.Username == "towline-hub" {
+			if w.User.Username == labtest.HubUser {
 				leases++
 			}
 		}

@@ -72,6 +72,7 @@ func newUp(dir *string) *cobra.Command {
 	flags.IntVar(&o.Simulated, "simulated", 0, "in-memory clusters, each with its own certificate and stream")
 	flags.IntVar(&o.HubReplicas, "hub-replicas", 1, "towline-hub processes")
 	flags.DurationVar(&o.CertLifetime, "cert-lifetime", 24*time.Hour, "lifetime of the agents' certificates")
+	flags.StringArrayVar(&o.Values, "set", nil, "a value of the chart, as for helm install; may be repeated")
 	flags.StringVar(&o.OCMBin, "ocm-bin", "", "folder of OCM's own programs, to run in place of the stand-ins")
 	return cmd
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"towline.io/towline/e2e/internal/lab"
 )
 
 func TestPercentileIsByNearestRank(t *testing.T) {
@@ -26,8 +28,8 @@ func TestQuietFiguresCountOnlyThePeriod(t *testing.T) {
 		return fmt.Sprintf(`{"requestReceivedTimestamp":"2026-01-01T00:00:%02d.000000Z","verb":"update","user":{"username":%q},"objectRef":{"resource":%q}}`+"\n",
 			second, user, resource)
 	}
-	log := event(9, "towline-hub", "fleetrollouts") + event(10, "towline-hub", "leases") + event(11, "other", "leases") +
-		event(12, "other", "secrets") + event(20, "towline-hub", "fleetrollouts") + `{"half":`
+	log := event(9, lab.HubUser, "fleetrollouts") + event(10, lab.HubUser, "leases") + event(11, "other", "leases") +
+		event(12, "other", "secrets") + event(20, lab.HubUser, "fleetrollouts") + `{"half":`
 	figures, err := quietFigures(log, from, from.Add(10*time.Second))
 	if err != nil {
 		t.Fatal(err)

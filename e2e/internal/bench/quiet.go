@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"towline.io/towline/e2e/internal/lab"
 )
 
 // settle lets the last reports of the step before reach the hub.
@@ -57,11 +59,11 @@ func quietFigures(log string, from, until time.Time) ([]Figure, error) {
 		}
 		recorded = true
 		switch {
-		case e.Time.Before(from) || !e.Time.Before(until):
+		case e.Time.Before(from) || !e.Time.Before(until) || !lab.IsWrite(e.Verb):
 		case e.Object.Resource != "leases":
 			others.Value++
 			writers[fmt.Sprintf("%s %s by %s", e.Verb, path.Join(e.Object.Resource, e.Object.Subresource), e.User.Username)]++
-		case e.User.Username == "towline-hub":
+		case e.User.Username == lab.HubUser:
 			leases.Value++
 		}
 	}

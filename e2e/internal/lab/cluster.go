@@ -125,7 +125,7 @@ func (c *cluster) kubeconfigFor(user, namespace string, groups ...string) (strin
 func (c *cluster) writeKubeconfig(path string, config *rest.Config, namespace string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{c.name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.name: {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.name: {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken}},
 		Contexts:       map[string]*clientcmdapi.Context{c.name: {Cluster: c.name, AuthInfo: c.name, Namespace: namespace}},
 		CurrentContext: c.name,
 	}, path)

@@ -7,12 +7,9 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clusterv1 "open-cluster-management.io/api/cluster/v1"
-	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/manifests"
 )
 
@@ -22,7 +19,14 @@ omitStages: [RequestReceived]
 rules:
 - level: Metadata
   verbs: [create, update, patch, delete, deletecollection]
+- level: Metadata
+  users: ["` + HubUser + `"]
 `
+
+// IsWrite tells the audit log's mutating requests from the hub's reads.
+func IsWrite(verb string) bool {
+	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, verb)
+}
 
 // startHubCluster brings up all of the hub but Towline itself.
 func (s *supervisor) startHubCluster(ctx context.Context) error {
@@ -31,6 +35,7 @@ func (s *supervisor) startHubCluster(ctx context.Context) error {
 		return err
 	}
 	err := s.startAPIServer(ctx, s.hub,
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement", // as on OpenShift, where an owner reference needs rights
 		"--audit-policy-file="+policy,
 		"--audit-log-path="+s.dir.log("hub-audit"),
 		"--audit-log-maxsize=4096", // in megabytes: a test that reads on from an offset must not meet a rotation
@@ -38,7 +43,7 @@ func (s *supervisor) startHubCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	towline, towlineErr := readCRDs(manifests.CRDs, "chart/crds/*.yaml")
+	towline, towlineErr := readCRDs(manifests.Chart, "chart/crds/*.yaml")
 	ocm, ocmErr := cachedCRDs("ocm", "*.yaml")
 	argoCD, argoCDErr := cachedCRDs("argocd", "*.yaml")
 	if err := errors.Join(towlineErr, ocmErr, argoCDErr); err != nil {
@@ -58,15 +63,9 @@ func (s *supervisor) startHubCluster(ctx context.Context) error {
 	return s.startOCMHub(ctx)
 }
 
-// hubObjects enrol every cluster, and let namespace demo deploy to all of them.
+// hubObjects are the set of every cluster, which RHACM would have made, and a namespace that may deploy to it.
 func hubObjects(repoURL string) []client.Object {
 	const set = "global"
-	binding := func(namespace string) client.Object {
-		return &clusterv1beta2.ManagedClusterSetBinding{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: set},
-			Spec:       clusterv1beta2.ManagedClusterSetBindingSpec{ClusterSet: set},
-		}
-	}
 	return []client.Object{
 		namespace(hubNamespace), namespace(argoCDNamespace), namespace(demoNamespace),
 		&clusterv1beta2.ManagedClusterSet{
@@ -76,21 +75,10 @@ func hubObjects(repoURL string) []client.Object {
 				LabelSelector: &metav1.LabelSelector{},
 			}},
 		},
-		binding(hubNamespace), binding(demoNamespace),
+		&clusterv1beta2.ManagedClusterSetBinding{
+			ObjectMeta: metav1.ObjectMeta{Namespace: demoNamespace, Name: set},
+			Spec:       clusterv1beta2.ManagedClusterSetBindingSpec{ClusterSet: set},
+		},
 		demoProject(repoURL),
-		&clusterv1beta1.Placement{
-			ObjectMeta: metav1.ObjectMeta{Namespace: hubNamespace, Name: "lab"},
-			Spec: clusterv1beta1.PlacementSpec{Tolerations: []clusterv1beta1.Toleration{
-				{Key: clusterv1.ManagedClusterTaintUnreachable, Operator: clusterv1beta1.TolerationOpExists},
-				{Key: clusterv1.ManagedClusterTaintUnavailable, Operator: clusterv1beta1.TolerationOpExists},
-			}},
-		},
-		&v1alpha1.FleetEnrollment{
-			ObjectMeta: metav1.ObjectMeta{Namespace: hubNamespace, Name: "lab"},
-			Spec: v1alpha1.FleetEnrollmentSpec{
-				PlacementRef: v1alpha1.PlacementRef{Name: "lab"},
-				ArgoCD:       v1alpha1.ArgoCD{Namespace: argoCDNamespace},
-			},
-		},
 	}
 }

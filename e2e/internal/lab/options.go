@@ -14,6 +14,8 @@ const (
 	argoCDNamespace = "argocd"
 	demoNamespace   = "demo"
 	agentNamespace  = "open-cluster-management-agent-addon"
+	// enrollmentName is also that of its Placement.
+	enrollmentName = "lab"
 
 	maxSpokes    = 50
 	maxSimulated = 15000 // one open file each, in the hub and in towline-sim
@@ -29,6 +31,8 @@ type Options struct {
 	CertLifetime time.Duration
 	// OCMBin is a folder of OCM's own programs, to run in place of the stand-ins.
 	OCMBin string
+	// Values are the chart's, each as for helm's --set.
+	Values []string
 }
 
 func (o Options) validate() error {

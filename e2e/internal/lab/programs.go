@@ -19,7 +19,7 @@ func findPrograms(o Options) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	tools := []string{"etcd", "kube-apiserver", "kube-controller-manager"}
+	tools := []string{"etcd", "kube-apiserver", "kube-controller-manager", "helm"}
 	siblings := []string{"towline-hub"}
 	if o.Spokes > 0 {
 		tools = append(tools, "redis-server", "argocd")

@@ -2,21 +2,16 @@ package lab
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
+	"slices"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/e2e/internal/ports"
 	"towline.io/towline/e2e/internal/process"
 	"towline.io/towline/e2e/internal/relay"
-)
-
-const (
-	// hubUser names towline-hub in the audit log, and the ClusterRoleBinding from which it has its rights.
-	hubUser = "towline-hub"
-	// agentImage is never pulled: the node stand-in runs the agent that is beside this executable.
-	agentImage = "towline.invalid/towline-agent:lab"
 )
 
 // replica is one towline-hub process.
@@ -43,29 +38,46 @@ func (s *supervisor) planReplicas() error {
 	return nil
 }
 
-func (s *supervisor) startReplicas(ctx context.Context) error {
-	kubeconfig, err := s.hub.kubeconfigFor(hubUser, hubNamespace)
-	if err != nil {
+// startTowline takes the two steps of an installation, and runs the hub's replicas in the kubelet's place.
+func (s *supervisor) startTowline(ctx context.Context) error {
+	if err := s.installChart(ctx); err != nil {
 		return err
 	}
-	// Unlike a member of system:masters, this user can be throttled, and have its rights taken away.
-	err = s.hub.create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: hubUser},
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "cluster-admin"},
-		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: hubUser}},
+	err := s.hub.create(ctx, &v1alpha1.FleetEnrollment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: hubNamespace, Name: enrollmentName},
+		Spec: v1alpha1.FleetEnrollmentSpec{
+			PlacementRef: v1alpha1.PlacementRef{Name: enrollmentName},
+			ArgoCD:       v1alpha1.ArgoCD{Namespace: argoCDNamespace},
+		},
 	})
 	if err != nil {
 		return err
 	}
+	return s.startReplicas(ctx)
+}
+
+func (s *supervisor) startReplicas(ctx context.Context) error {
+	kubeconfig, err := s.hubKubeconfig(ctx)
+	if err != nil {
+		return err
+	}
+	installed, err := s.hubArgs(ctx)
+	if err != nil {
+		return err
+	}
 	for _, r := range s.replicas {
-		err := s.keepRunning(process.Command{Name: r.name, Path: s.programs["towline-hub"], Env: []string{"KUBECONFIG=" + kubeconfig}, Args: []string{
-			"--namespace=" + hubNamespace,
-			"--listen-address=" + r.address,
-			"--advertise-address=" + s.advertise,
-			"--health-address=" + r.healthAddress,
-			"--agent-image=" + agentImage,
-			"--agent-cert-lifetime=" + s.CertLifetime.String(),
-		}})
+		args := installed
+		err := s.keepRunning(func() process.Command {
+			if current, err := s.hubArgs(s.life); err != nil {
+				slog.Info("keeping the last arguments", "name", r.name, "error", err)
+			} else {
+				args = current
+			}
+			return process.Command{
+				Name: r.name, Path: s.programs["towline-hub"], Env: []string{"KUBECONFIG=" + kubeconfig},
+				Args: slices.Concat(args, []string{"--listen-address=" + r.address, "--health-address=" + r.healthAddress}),
+			}
+		})
 		if err != nil {
 			return err
 		}

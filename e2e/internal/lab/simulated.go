@@ -46,7 +46,9 @@ func (s *supervisor) startSimulated(ctx context.Context) error {
 	if s.HubReplicas == 1 || s.Simulated > maxBalanced {
 		hub = s.replicas[0].address
 	}
-	return s.keepRunning(process.Command{Name: simulatorName, Path: s.programs["towline-sim"], Args: []string{"--hub=" + hub, "--dir=" + dir}})
+	return s.keepRunning(func() process.Command {
+		return process.Command{Name: simulatorName, Path: s.programs["towline-sim"], Args: []string{"--hub=" + hub, "--dir=" + dir}}
+	})
 }
 
 // setSimulatedFault gives a cluster the fault of that name, or none for Heal.

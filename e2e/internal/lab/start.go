@@ -35,7 +35,7 @@ func (s *supervisor) start() error {
 		}
 		close(hubReady)
 		group.Go(func() error { return s.startSimulated(groupCtx) })
-		return s.startReplicas(groupCtx)
+		return s.startTowline(groupCtx)
 	})
 	for _, spoke := range s.spokes {
 		group.Go(func() error { return s.startSpoke(groupCtx, spoke, hubReady) })

@@ -149,8 +149,9 @@ func (s *supervisor) runRestartable(c process.Command) (*process.Process, error)
 	return p, nil
 }
 
-// keepRunning starts a process, and starts it again whenever it exits.
-func (s *supervisor) keepRunning(c process.Command) error {
+// keepRunning starts a process, and starts it again whenever it exits, each time as next describes it.
+func (s *supervisor) keepRunning(next func() process.Command) error {
+	c := next()
 	p, err := s.runRestartable(c)
 	if err != nil {
 		return err
@@ -159,7 +160,7 @@ func (s *supervisor) keepRunning(c process.Command) error {
 	go func() {
 		_ = p.Wait() // runRestartable reports it
 		<-tooSoon
-		if err := s.keepRunning(c); err != nil {
+		if err := s.keepRunning(next); err != nil {
 			s.failed(c.Name, err)
 		}
 	}()

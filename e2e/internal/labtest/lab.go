@@ -39,6 +39,8 @@ type Lab struct {
 	// tether is the pipe whose closing stops the lab.
 	tether io.Closer
 	guard  *exec.Cmd
+
+	excuses excuses
 }
 
 // Cluster is an administrator's uncached client. Argo CD's kinds are read as unstructured objects.
@@ -142,9 +144,9 @@ func (l *Lab) down(output io.Writer, keep bool) error {
 	if err := errors.Join(l.tether.Close(), l.guard.Wait()); err != nil {
 		return fmt.Errorf("towline-lab down --dir %s: %w", l.Dir, err)
 	}
-	if keep {
+	if err := l.checkHubRights(); keep || err != nil {
 		fmt.Fprintln(output, "the lab's logs are kept in", filepath.Join(l.Dir, "logs"))
-		return os.RemoveAll(filepath.Join(l.Dir, "state", "etcd"))
+		return errors.Join(err, os.RemoveAll(filepath.Join(l.Dir, "state", "etcd")))
 	}
 	return os.RemoveAll(l.Dir)
 }
