@@ -32,6 +32,7 @@ type standing struct {
 	accepted bool
 	hasAddon bool
 	enrolled bool
+	revoked  bool
 }
 
 // check returns the key to certify for the cluster, or why the request is refused.
@@ -58,6 +59,8 @@ func check(csr *certificatesv1.CertificateSigningRequest, s standing) (crypto.Pu
 		return nil, errors.New("the ManagedCluster is missing, being deleted or not accepted by the hub")
 	case !s.enrolled:
 		return nil, errors.New("no FleetEnrollment has enrolled the cluster")
+	case s.revoked:
+		return nil, errors.New("the FleetCluster is revoked")
 	case !s.hasAddon:
 		return nil, errors.New("the cluster's ManagedClusterAddOn is missing or being deleted")
 	}

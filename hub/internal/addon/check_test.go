@@ -122,6 +122,7 @@ func TestCheck(t *testing.T) {
 
 		{"not accepted", func(r *request) { r.standing.accepted = false }, "not accepted"},
 		{"not enrolled", func(r *request) { r.standing.enrolled = false }, "FleetEnrollment"},
+		{"revoked", func(r *request) { r.standing.revoked = true }, "revoked"},
 		{"no addon", func(r *request) { r.standing.hasAddon = false }, "ManagedClusterAddOn"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	signerWorkers   = 8
-	indexWaitingFor = "waitingFor"
+	signerWorkers = 8
+	indexCluster  = "cluster"
 )
 
 // signer approves and signs the agents' certificate requests. addon-framework's controllers would take them
@@ -51,10 +51,7 @@ func setupSigner(mgr ctrl.Manager, opts Options) error {
 	if err != nil {
 		return err
 	}
-	err = requests.IndexField(context.Background(), &certificatesv1.CertificateSigningRequest{}, indexWaitingFor, func(o client.Object) []string {
-		if finished(o.(*certificatesv1.CertificateSigningRequest)) {
-			return nil
-		}
+	err = requests.IndexField(context.Background(), &certificatesv1.CertificateSigningRequest{}, indexCluster, func(o client.Object) []string {
 		return []string{o.GetLabels()[clusterv1.ClusterNameLabelKey]}
 	})
 	if err != nil {
@@ -67,18 +64,19 @@ func setupSigner(mgr ctrl.Manager, opts Options) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("addon-signer").
 		WatchesRawSource(source.Kind[client.Object](requests, &certificatesv1.CertificateSigningRequest{}, &handler.EnqueueRequestForObject{})).
 		Watches(&clusterv1.ManagedCluster{}, s.waitingFor(client.Object.GetName), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.FleetCluster{}, s.waitingFor(client.Object.GetName), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&v1alpha1.FleetCluster{}, s.waitingFor(client.Object.GetName),
+			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
 		Watches(&addonv1beta1.ManagedClusterAddOn{}, s.waitingFor(client.Object.GetNamespace), builder.WithPredicates(isOurs)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: signerWorkers}).
 		Complete(s)
 }
 
-// waitingFor wakes the open requests of a cluster whose standing may have changed.
+// waitingFor wakes the requests of a cluster whose standing may have changed.
 func (s *signer) waitingFor(cluster func(client.Object) string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []ctrl.Request {
 		var list certificatesv1.CertificateSigningRequestList
 		// This fails only before the cache has started, and starting wakes every request.
-		_ = s.requests.List(ctx, &list, client.MatchingFields{indexWaitingFor: cluster(o)})
+		_ = s.requests.List(ctx, &list, client.MatchingFields{indexCluster: cluster(o)})
 		requests := make([]ctrl.Request, len(list.Items))
 		for i := range list.Items {
 			requests[i].Name = list.Items[i].Name
@@ -91,9 +89,13 @@ func (s *signer) waitingFor(cluster func(client.Object) string) handler.EventHan
 // while a pending one can still pass when its cluster is enrolled.
 func (s *signer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	csr := &certificatesv1.CertificateSigningRequest{}
-	if err := s.requests.Get(ctx, req.NamespacedName, csr); err != nil || finished(csr) {
+	if err := s.requests.Get(ctx, req.NamespacedName, csr); err != nil {
 		s.refusals.Delete(req.Name)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if finished(csr) {
+		s.refusals.Delete(req.Name)
+		return s.cleanUp(ctx, csr, time.Now())
 	}
 	standing, err := s.observe(ctx, csr.Labels[clusterv1.ClusterNameLabelKey])
 	if err != nil {
@@ -109,10 +111,12 @@ func (s *signer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if err := s.grant(ctx, csr, cert); !apierrors.IsConflict(err) { // after a conflict, the newer version wakes it again
+	if err := s.grant(ctx, csr, cert); apierrors.IsConflict(err) { // the newer version wakes it again
+		return ctrl.Result{}, nil
+	} else if err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	return ctrl.Result{}, nil
+	return ctrl.Result{}, s.dropFinished(ctx, standing.cluster, csr)
 }
 
 func (s *signer) observe(ctx context.Context, cluster string) (standing, error) {
@@ -124,13 +128,17 @@ func (s *signer) observe(ctx context.Context, cluster string) (standing, error) 
 	if err := s.client.Get(ctx, client.ObjectKey{Namespace: cluster, Name: Name}, &addon); client.IgnoreNotFound(err) != nil {
 		return standing{}, err
 	}
-	enrollment, err := enrollmentName(ctx, s.client, cluster)
+	var fleet v1alpha1.FleetCluster
+	if err := s.client.Get(ctx, client.ObjectKey{Name: cluster}, &fleet); client.IgnoreNotFound(err) != nil {
+		return standing{}, err
+	}
 	return standing{
 		cluster:  cluster,
 		accepted: managed.Spec.HubAcceptsClient && managed.DeletionTimestamp == nil,
 		hasAddon: addon.Name != "" && addon.DeletionTimestamp == nil,
-		enrolled: enrollment != "",
-	}, err
+		enrolled: fleet.Labels[v1alpha1.LabelEnrollment] != "",
+		revoked:  fleet.Spec.Revoked,
+	}, nil
 }
 
 func (s *signer) grant(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, cert []byte) error {
