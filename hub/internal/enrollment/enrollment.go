@@ -1,7 +1,9 @@
-// Package enrollment gives each cluster that a FleetEnrollment selects its FleetCluster and its addon.
+// Package enrollment gives each cluster that a FleetEnrollment selects its FleetCluster and its addon,
+// and sees it out when it is selected no more.
 package enrollment
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -33,6 +35,9 @@ type Options struct {
 	Fleet *fleet.View
 	// ReplicasChanged subscribes to hub replicas appearing and lapsing, which changes who is fresh with no write.
 	ReplicasChanged func(func())
+
+	// releasePatience replaces the default in tests.
+	releasePatience time.Duration
 }
 
 // Setup runs enrolment while mgr leads.
@@ -44,6 +49,7 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 		fleet:      opts.Fleet,
 		membership: membership.NewReader(mgr.GetClient(), mgr.GetAPIReader(), opts.Fleet),
 		clock:      clock.RealClock{},
+		departures: departures{patience: cmp.Or(opts.releasePatience, releasePatience)},
 	}
 	b := ctrl.NewControllerManagedBy(mgr).Named("enrollment").
 		Watches(&v1alpha1.FleetEnrollment{}, handler.Funcs{
@@ -106,15 +112,15 @@ func (r *reconciler) pace() time.Duration { return fleet.Pace(int(r.size.Load())
 
 // clusterState is the part of a FleetCluster that a pass reads. Reports on apps leave it as it is.
 type clusterState struct {
-	enrollment string
-	forgotten  bool
+	enrollment                            string
+	forgotten, leaving, released, revoked bool
 	// freshOn is the replica that calls the cluster fresh.
 	freshOn string
 }
 
 func relevant(fc *v1alpha1.FleetCluster) clusterState {
 	c := fleet.Cluster{Fleet: fc}
-	s := clusterState{enrollment: c.Enrollment(), forgotten: c.Forgotten()}
+	s := clusterState{enrollment: c.Enrollment(), forgotten: c.Forgotten(), leaving: c.Leaving(), released: released(c), revoked: fc.Spec.Revoked}
 	if meta.IsStatusConditionTrue(fc.Status.Conditions, v1alpha1.ConditionFresh) {
 		s.freshOn = fc.Status.Link.Replica
 	}

@@ -45,13 +45,15 @@ type hub struct {
 	namespace string
 	stop      func()
 	writes    atomic.Int64
+	// patience is read at start. No agent answers here, so it is short unless a test plays one.
+	patience time.Duration
 
 	replicasDead    atomic.Bool
 	replicasChanged func()
 }
 
 func newHub(t testing.TB, clusters ...string) *hub {
-	h := &hub{TB: t}
+	h := &hub{TB: t, patience: time.Millisecond}
 	kinds := runtime.NewScheme()
 	h.must(errors.Join(scheme.AddToScheme(kinds), clusterv1.Install(kinds), clusterv1beta1.Install(kinds),
 		clusterv1beta2.Install(kinds), addonv1beta1.Install(kinds), v1alpha1.AddToScheme(kinds)))
@@ -95,7 +97,9 @@ func (h *hub) start() {
 	h.must(err)
 	ctx, cancel := context.WithCancel(h.Context())
 	view, err := fleet.NewView(ctx, mgr.GetCache(), func(string) bool { return !h.replicasDead.Load() })
-	h.must(errors.Join(err, Setup(mgr, Options{Namespace: h.namespace, Fleet: view, ReplicasChanged: func(f func()) { h.replicasChanged = f }})))
+	h.must(errors.Join(err, Setup(mgr, Options{
+		Namespace: h.namespace, Fleet: view, ReplicasChanged: func(f func()) { h.replicasChanged = f }, releasePatience: h.patience,
+	})))
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(ctx) }()
 	h.stop = sync.OnceFunc(func() { cancel(); h.must(<-stopped) })

@@ -60,16 +60,20 @@ type assignment struct {
 	cluster fleet.Cluster
 	// owner is empty for a cluster that leaves.
 	owner string
+	step  step
 }
 
-// assign decides for every cluster that is a member or is selected, given the enrolments oldest first.
+// assign decides for every cluster that is a member, is selected or is leaving, given the enrolments oldest first.
 // A cluster whose enrolment is missing is no member: it stays as it is until one selects it.
-func assign(enrollments []*enrollment) map[string]assignment {
+func assign(enrollments []*enrollment, leavers []fleet.Cluster) map[string]assignment {
 	plan := map[string]assignment{}
 	claim := func(c fleet.Cluster, owner string) {
 		if plan[c.Name].owner == "" {
 			plan[c.Name] = assignment{cluster: c, owner: owner}
 		}
+	}
+	for _, c := range leavers {
+		claim(c, "")
 	}
 	for _, e := range enrollments {
 		leaving := sets.New(e.settled.Leave...)
@@ -78,7 +82,7 @@ func assign(enrollments []*enrollment) map[string]assignment {
 			// A detached or forgotten cluster must not keep an enrolment from being deleted.
 			case leaving.Has(c.Name), e.deleting() && (!c.Attached() || c.Forgotten()):
 				claim(c, "")
-			case !c.Forgotten():
+			case !c.Forgotten() && !c.Leaving():
 				claim(c, e.Name)
 			}
 		}

@@ -39,8 +39,9 @@ type reconciler struct {
 
 	// size is the number of clusters in the last pass.
 	size atomic.Int64
-	// relabelled maps a cluster to the resourceVersion of a label change that the cache may not show yet.
-	relabelled sync.Map
+	// marked maps a cluster to the resourceVersion of a change that the cache may not show yet.
+	marked     sync.Map
+	departures departures
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -55,7 +56,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 }
 
 func (r *reconciler) pass(ctx context.Context) (ctrl.Result, error) {
-	enrollments, err := r.observe(ctx)
+	enrollments, leavers, err := r.observe(ctx)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -63,7 +64,8 @@ func (r *reconciler) pass(ctx context.Context) (ctrl.Result, error) {
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	plan := assign(enrollments)
+	plan := assign(enrollments, leavers)
+	recheckIn := r.departures.schedule(plan, installed, r.clock.Now())
 	r.size.Store(int64(len(plan)))
 
 	// The budget is charged before anyone leaves, and the finalizer is set before anyone joins.
@@ -72,17 +74,14 @@ func (r *reconciler) pass(ctx context.Context) (ctrl.Result, error) {
 			return ctrl.Result{}, fmt.Errorf("update FleetEnrollment %s: %w", e.Name, err)
 		}
 	}
-	failures := r.apply(ctx, plan, installed)
+	failures := r.apply(ctx, plan)
 
-	var result ctrl.Result
 	var errs []error
 	for _, e := range enrollments {
 		if err := r.conclude(ctx, e, e.status(plan, failures)); client.IgnoreNotFound(err) != nil {
 			errs = append(errs, fmt.Errorf("update FleetEnrollment %s: %w", e.Name, err))
 		}
-		if wait := e.settled.RecheckIn; wait > 0 && (result.RequeueAfter == 0 || wait < result.RequeueAfter) {
-			result.RequeueAfter = wait
-		}
+		recheckIn = sooner(recheckIn, e.settled.RecheckIn)
 	}
 	if len(failures) > 0 {
 		first := slices.Min(slices.Collect(maps.Keys(failures)))
@@ -91,31 +90,34 @@ func (r *reconciler) pass(ctx context.Context) (ctrl.Result, error) {
 	if len(errs) > 0 {
 		return ctrl.Result{}, errors.Join(errs...)
 	}
-	return result, nil
+	return ctrl.Result{RequeueAfter: recheckIn}, nil
 }
 
-// observe returns the enrolments, oldest first.
-func (r *reconciler) observe(ctx context.Context) ([]*enrollment, error) {
+// observe returns the enrolments, oldest first, and the clusters that are leaving or have left.
+func (r *reconciler) observe(ctx context.Context) (enrollments []*enrollment, leavers []fleet.Cluster, err error) {
 	var list v1alpha1.FleetEnrollmentList
 	if err := r.client.List(ctx, &list, client.InNamespace(r.namespace)); err != nil {
-		return nil, fmt.Errorf("list FleetEnrollments: %w", err)
+		return nil, nil, fmt.Errorf("list FleetEnrollments: %w", err)
 	}
 	members := map[string][]fleet.Cluster{}
 	for _, name := range r.fleet.Names() {
 		c := r.fleet.Cluster(name)
 		members[c.Enrollment()] = append(members[c.Enrollment()], c)
+		if c.Leaving() {
+			leavers = append(leavers, c)
+		}
 	}
-	enrollments := make([]*enrollment, len(list.Items))
+	enrollments = make([]*enrollment, len(list.Items))
 	for i := range list.Items {
 		e := newEnrollment(&list.Items[i])
 		e.members = members[e.Name]
 		if err := r.settle(ctx, e); err != nil {
-			return nil, fmt.Errorf("settle FleetEnrollment %s: %w", e.Name, err)
+			return nil, nil, fmt.Errorf("settle FleetEnrollment %s: %w", e.Name, err)
 		}
 		enrollments[i] = e
 	}
 	slices.SortFunc(enrollments, olderFirst)
-	return enrollments, nil
+	return enrollments, leavers, nil
 }
 
 func (r *reconciler) settle(ctx context.Context, e *enrollment) (err error) {
@@ -128,7 +130,7 @@ func (r *reconciler) settle(ctx context.Context, e *enrollment) (err error) {
 		Record:    e.record.Record,
 	}
 	for _, c := range e.members {
-		if !c.Forgotten() {
+		if !c.Forgotten() && !c.Leaving() {
 			query.Members = append(query.Members, c.Name)
 		}
 	}
@@ -159,6 +161,9 @@ func (r *reconciler) storeRecord(ctx context.Context, e *enrollment) error {
 	before := e.DeepCopy()
 	if !e.deleting() {
 		controllerutil.AddFinalizer(e.FleetEnrollment, finalizer)
+	}
+	if !metav1.HasLabel(e.ObjectMeta, labelBackup) {
+		metav1.SetMetaDataLabel(&e.ObjectMeta, labelBackup, backupValue)
 	}
 	if e.damage.Reason == "" {
 		text, err := json.Marshal(record{Created: e.record.Created, Record: e.settled.Record})

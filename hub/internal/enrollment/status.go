@@ -34,7 +34,7 @@ func (e *enrollment) status(plan map[string]assignment, failures map[string]erro
 	stalled, held, retrying := cmp.Or(e.damage, e.settled.Fault), e.held(), e.retrying(plan, failures)
 	condition.Flag(&s.Conditions, e.Generation, v1alpha1.ConditionStalled, stalled, "NotStalled")
 	condition.Flag(&s.Conditions, e.Generation, v1alpha1.ConditionRemovalHeld, held, "NothingHeld")
-	condition.Flag(&s.Conditions, e.Generation, v1alpha1.ConditionReconciling, retrying, "Settled")
+	condition.Flag(&s.Conditions, e.Generation, v1alpha1.ConditionReconciling, cmp.Or(retrying, e.releasing(plan)), "Settled")
 	ready, cause := readiness(s, cmp.Or(stalled, held, retrying))
 	condition.Set(&s.Conditions, e.Generation, v1alpha1.ConditionReady, ready, cause)
 	return s
@@ -73,4 +73,20 @@ func (e *enrollment) retrying(plan map[string]assignment, failures map[string]er
 		return condition.Cause{}
 	}
 	return condition.Cause{Reason: "Retrying", Message: fmt.Sprintf("retrying %d clusters, such as %s: %v", count, first, failures[first])}
+}
+
+// releasing names the first cluster that is waited for.
+func (e *enrollment) releasing(plan map[string]assignment) condition.Cause {
+	count, first := 0, ""
+	for _, c := range e.members {
+		if step := plan[c.Name].step; step == stopWriting || step == awaitRelease {
+			count++
+			first = min(cmp.Or(first, c.Name), c.Name)
+		}
+	}
+	if count == 0 {
+		return condition.Cause{}
+	}
+	return condition.Cause{Reason: "Releasing", Message: fmt.Sprintf(
+		"waiting for %d leaving clusters to release their Applications; see one with: towline get cluster %s", count, first)}
 }
