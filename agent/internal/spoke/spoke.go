@@ -105,7 +105,7 @@ func (s *Spoke) Run(ctx context.Context) {
 	defer group.Wait()
 	defer s.queue.ShutDown()
 
-	if !s.retry(ctx, s.load) || !s.retry(ctx, s.reach) {
+	if !s.retry(ctx, s.load) || !s.retry(ctx, s.reach) || !s.retry(ctx, s.takeCustody) {
 		return
 	}
 	group.Go(func() { s.store.Watch(ctx) })
