@@ -89,10 +89,7 @@ func withhold(t *testing.T, group, version string, resources ...string) {
 		}
 	}
 	serve(false)
-	t.Cleanup(func() {
-		serve(true)
-		apitest.Eventually(t, func() error { return preflight(server.Config, requirements(options{})) })
-	})
+	t.Cleanup(func() { serve(true) })
 }
 
 func setServed(crd *apiextensionsv1.CustomResourceDefinition, version string, served bool) {
@@ -104,6 +101,10 @@ func setServed(crd *apiextensionsv1.CustomResourceDefinition, version string, se
 }
 
 func TestUnfitHubGetsOneMessage(t *testing.T) {
+	// Discovery follows the CRDs a moment later.
+	t.Cleanup(func() {
+		apitest.Eventually(t, func() error { return preflight(server.Config, requirements(options{})) })
+	})
 	hubSays := func(t *testing.T, o options, text string) {
 		t.Helper()
 		apitest.Eventually(t, func() error { return says(preflight(server.Config, requirements(o)), text) })

@@ -68,7 +68,7 @@ func newManager(o options) (manager.Manager, error) {
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Secret{}: own, &corev1.ConfigMap{}: own, &coordinationv1.Lease{}: own,
+				&corev1.Secret{}: own, &coordinationv1.Lease{}: own,
 				&v1alpha1.FleetRollout{}: own, &v1alpha1.FleetEnrollment{}: own,
 				&addonv1beta1.ManagedClusterAddOn{}: {Field: fields.OneTermEqualSelector("metadata.name", addon.Name)},
 			},
