@@ -87,6 +87,11 @@ type Agent struct {
 	// +optional
 	Version string `json:"version,omitempty"`
 
+	// Image is the one that the hub gave the agent, before any registry mirror.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Image string `json:"image,omitempty"`
+
 	// Protocol is the version of the wire protocol in use.
 	// +optional
 	Protocol int32 `json:"protocol,omitempty"`
@@ -105,7 +110,7 @@ type Agent struct {
 
 // Component is one layer of a cluster's Argo CD. Each can be ready while the next is not.
 type Component struct {
-	// Name is Subscription, InstallPlan, ClusterServiceVersion, Instance or Controller. A client must tolerate others.
+	// Name is Subscription, InstallPlan, ClusterServiceVersion, Instance, Controller or Access. A client must tolerate others.
 	// +kubebuilder:validation:MaxLength=64
 	Name string `json:"name"`
 	// Ready is true if this layer has done its part.

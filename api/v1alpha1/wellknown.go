@@ -34,6 +34,9 @@ const AnnotationLeaving = "towline.io/leaving"
 // LabelEnrollment, on a FleetCluster, names the FleetEnrollment that gives the cluster its agent.
 const LabelEnrollment = "towline.io/enrollment"
 
+// LabelBackup has RHACM's backup take an object. The hub sets it on all that a restore needs.
+const LabelBackup = "cluster.open-cluster-management.io/backup"
+
 // LabelReplica, set to "true", marks the Lease of a hub process.
 const LabelReplica = "towline.io/replica"
 

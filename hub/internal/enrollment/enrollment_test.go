@@ -22,7 +22,7 @@ func TestClustersJoinAndLeave(t *testing.T) {
 	fc, agent := h.fleetCluster("a"), h.addon("a")
 	h.must(h.get(fc))
 	h.must(h.get(agent))
-	if _, ok := fc.Labels[labelBackup]; !ok || len(fc.OwnerReferences)+len(agent.OwnerReferences) > 0 {
+	if _, ok := fc.Labels[v1alpha1.LabelBackup]; !ok || len(fc.OwnerReferences)+len(agent.OwnerReferences) > 0 {
 		t.Errorf("would not survive a restore: %+v, %+v", fc.ObjectMeta, agent.ObjectMeta)
 	}
 

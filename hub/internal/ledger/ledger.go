@@ -2,6 +2,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,6 +26,8 @@ type Ledger struct {
 	// unless TakeOver is set.
 	Epoch    string `json:"epoch"`
 	TakeOver bool   `json:"takeOver,omitempty"`
+	// StoredAs is the FleetRollout's UID. A take-over that was allowed before a backup does not outlive the restore.
+	StoredAs types.UID `json:"storedAs,omitempty"`
 	// Sequence is the number of the newest order.
 	Sequence int64 `json:"sequence"`
 
@@ -58,6 +61,10 @@ type Assignment struct {
 	Inputs   render.Inputs          `json:"inputs,omitzero"`
 	Remove   v1alpha1.RemovalPolicy `json:"remove,omitempty"`
 
+	// Epoch is set after a restore, to the ledger's earlier one, until the order has been held against the restored
+	// spec and labels. An agent that had joined the new epoch by then would obey an older spec.
+	Epoch string `json:"epoch,omitempty"`
+
 	Trial Trial `json:"trial,omitzero"`
 	// Before are the inputs with which the cluster had the stable revision, until a rollout has ended.
 	Before *render.Inputs `json:"before,omitempty"`
@@ -67,8 +74,8 @@ type Assignment struct {
 
 // Equal reports whether two clusters can share an assignment.
 func (a *Assignment) Equal(b Assignment) bool {
-	return a.Sequence == b.Sequence && a.Revision == b.Revision && a.Remove == b.Remove && a.Trial == b.Trial && a.Preempt == b.Preempt &&
-		a.Inputs.Equal(b.Inputs) && (a.Before == b.Before || a.Before != nil && b.Before != nil && a.Before.Equal(*b.Before))
+	return a.Sequence == b.Sequence && a.Epoch == b.Epoch && a.Revision == b.Revision && a.Remove == b.Remove && a.Trial == b.Trial &&
+		a.Preempt == b.Preempt && a.Inputs.Equal(b.Inputs) && (a.Before == b.Before || a.Before != nil && b.Before != nil && a.Before.Equal(*b.Before))
 }
 
 // Leaving reports whether the order is a removal.
@@ -98,6 +105,9 @@ func (l *Ledger) Revision(number int64) *Revision {
 	}
 	return nil
 }
+
+// EpochOf returns the epoch in which an assignment is served.
+func (l *Ledger) EpochOf(a *Assignment) string { return cmp.Or(a.Epoch, l.Epoch) }
 
 // Put adds a revision, in place of any with its number.
 func (l *Ledger) Put(r *Revision) {
@@ -136,7 +146,7 @@ func (l *Ledger) Order(cluster string) (*towlinev1.Order, error) {
 	a := l.Members[cluster]
 	order := &towlinev1.Order{
 		App:      l.App.String(),
-		Version:  &towlinev1.Version{Epoch: l.Epoch, Sequence: a.Sequence},
+		Version:  &towlinev1.Version{Epoch: l.EpochOf(a), Sequence: a.Sequence},
 		TakeOver: l.TakeOver,
 	}
 	if a.Leaving() {

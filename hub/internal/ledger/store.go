@@ -90,13 +90,14 @@ func (s *Store) Naming(cluster string) []*Ledger {
 
 // Save replaces prev with next, and fails if prev is no longer what is stored.
 func (s *Store) Save(ctx context.Context, prev Stored, next *Ledger) error {
+	next.StoredAs = prev.meta.UID
 	spec, err := Encode(next)
 	if err != nil {
 		return err
 	}
 	object := &v1alpha1.FleetRollout{ObjectMeta: *prev.meta.DeepCopy(), Spec: spec}
 	object.Namespace, object.Name = s.namespace, objectName(next.App)
-	metav1.SetMetaDataLabel(&object.ObjectMeta, "cluster.open-cluster-management.io/backup", "towline")
+	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.LabelBackup, "towline")
 	if prev.Ledger == nil {
 		err = s.client.Create(ctx, object)
 	} else {
@@ -192,6 +193,7 @@ func open(object *v1alpha1.FleetRollout, prev *Ledger) Stored {
 	if err != nil {
 		return Stored{meta: object.ObjectMeta, err: fmt.Errorf("%w: FleetRollout %s: %w", ErrUnreadable, object.Name, err)}
 	}
+	l.TakeOver = l.TakeOver && l.StoredAs == object.UID
 	for i, r := range l.Revisions {
 		if prev == nil {
 			break

@@ -11,7 +11,7 @@ import (
 // answer returns the cluster's report if it is about the standing order, else nil. It may be stale.
 func answer(l *ledger.Ledger, c fleet.Cluster) *v1alpha1.AppStatus {
 	a, r := l.Members[c.Name], c.App(l.App.String())
-	if a == nil || r == nil || r.Epoch != l.Epoch || r.Sequence != a.Sequence {
+	if a == nil || r == nil || r.Epoch != l.EpochOf(a) || r.Sequence != a.Sequence {
 		return nil
 	}
 	return r

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/condition"
 	"towline.io/towline/hub/internal/fleet"
@@ -96,6 +94,7 @@ func Next(in Input, now time.Time) Plan {
 	p.muster()
 	if in.App.DeletionTimestamp == nil {
 		p.deliver()
+		p.adopt()
 	}
 	p.pruneRevisions()
 	return p.Plan
@@ -115,25 +114,6 @@ func (p *planner) deliver() {
 	}
 	p.revise()
 	p.deliverInWaves()
-}
-
-// open starts a new epoch wherever this ledger cannot be sure that it knows the newest order that an agent holds.
-func (p *planner) open() {
-	app := p.in.App
-	// Revisions are numbered afresh, so an undo that was meant for another ledger counts as done.
-	p.Ledger = &ledger.Ledger{App: client.ObjectKeyFromObject(app), Undone: app.Annotations[v1alpha1.AnnotationUndo]}
-	if p.in.Ledger != nil {
-		p.Ledger = p.in.Ledger
-	}
-	p.Ledger = p.Ledger.Clone()
-
-	l := p.Ledger
-	restored := l.AppUID != app.UID
-	if restored || app.Annotations[v1alpha1.AnnotationTakeOver] == l.Epoch {
-		l.AppUID, l.Epoch, l.TakeOver = app.UID, fingerprint(app.UID, l.Epoch, p.now.UnixNano()), !restored
-		p.Changed = true
-	}
-	p.sequence = l.Sequence + 1
 }
 
 // dismiss records the removals that the membership reader allowed.

@@ -131,3 +131,19 @@ func TestALeaverThatIsSelectedAgainLosesItsRemovalEvenIfNothingRenders(t *testin
 		t.Error("a selected cluster is ordered to remove the app")
 	}
 }
+
+func TestAfterARestoreNoAgentJoinsTheNewEpochOnAnOrderThatTheSpecDoesNotBearOut(t *testing.T) {
+	w := running(t, "a")
+	first := w.ledger.Epoch
+	w.app.UID, w.absent["a"] = "restored", true
+	w.edit("older")
+	w.pass()
+	if order, _ := w.ledger.Order("a"); order.Version.Epoch != first {
+		t.Fatalf("before the decisions are back, %s is served in the new epoch", describeOrder(order))
+	}
+	w.absent["a"] = false
+	w.pass()
+	if order, _ := w.ledger.Order("a"); order.Version.Epoch == first || order.TakeOver {
+		t.Errorf("the agent would obey %v", order)
+	}
+}

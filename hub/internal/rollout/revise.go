@@ -115,7 +115,7 @@ func (p *planner) stabilize() {
 	}
 	for name, a := range l.Members {
 		if a.Trial != (ledger.Trial{}) || a.Before != nil {
-			p.assign(name, ledger.Assignment{Sequence: a.Sequence, Revision: a.Revision, Inputs: a.Inputs})
+			p.assign(name, ledger.Assignment{Sequence: a.Sequence, Epoch: a.Epoch, Revision: a.Revision, Inputs: a.Inputs})
 		}
 	}
 }

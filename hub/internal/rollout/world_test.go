@@ -94,7 +94,7 @@ func (w *world) pass(leave ...string) Plan {
 func (w *world) answer(state v1alpha1.AppState, clusters ...string) {
 	for _, name := range clusters {
 		w.clusters[name].Fleet.Status.Apps = []v1alpha1.AppStatus{{
-			Name: "shop/orders", Epoch: w.ledger.Epoch, Sequence: w.ledger.Members[name].Sequence, Outcome: v1alpha1.Outcome{State: state},
+			Name: "shop/orders", Epoch: w.ledger.EpochOf(w.ledger.Members[name]), Sequence: w.ledger.Members[name].Sequence, Outcome: v1alpha1.Outcome{State: state},
 		}}
 	}
 }

@@ -149,7 +149,7 @@ func (s *Server) ledgerChanged(app types.NamespacedName, before, after *ledger.L
 		}
 	}
 	for cluster, is := range after.Members {
-		if was := before.Members[cluster]; was == nil || was.Sequence != is.Sequence || before.Epoch != after.Epoch {
+		if was := before.Members[cluster]; was == nil || was.Sequence != is.Sequence || before.EpochOf(was) != after.EpochOf(is) {
 			wake(cluster)
 		}
 	}

@@ -147,7 +147,7 @@ func barred(ended error) bool { return errors.Is(ended, errRevoked) || errors.Is
 
 func (s *session) standingOrder(app string) (epoch string, sequence int64, ok bool) {
 	if l := s.ledger(app); l != nil {
-		return l.Epoch, l.Members[s.cluster].Sequence, true
+		return l.EpochOf(l.Members[s.cluster]), l.Members[s.cluster].Sequence, true
 	}
 	return "", 0, false
 }

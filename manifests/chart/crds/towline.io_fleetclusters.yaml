@@ -89,6 +89,11 @@ spec:
                       the stream expires.
                     format: date-time
                     type: string
+                  image:
+                    description: Image is the one that the hub gave the agent, before
+                      any registry mirror.
+                    maxLength: 512
+                    type: string
                   protocol:
                     description: Protocol is the version of the wire protocol in use.
                     format: int32
@@ -172,7 +177,7 @@ spec:
                       type: string
                     name:
                       description: Name is Subscription, InstallPlan, ClusterServiceVersion,
-                        Instance or Controller. A client must tolerate others.
+                        Instance, Controller or Access. A client must tolerate others.
                       maxLength: 64
                       type: string
                     ready:
