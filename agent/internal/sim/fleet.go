@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/fsnotify/fsnotify"
 
@@ -45,7 +46,9 @@ func Run(ctx context.Context, hub, dir string, log *slog.Logger) error {
 			}
 		}
 	}
-	for name := range strings.FieldsSeq(strings.TrimPrefix(string(names), "\ufeff")) {
+	clusters := strings.Fields(strings.TrimPrefix(string(names), "\ufeff"))
+	poll := time.Duration(len(clusters)) * 2 * time.Millisecond // so that reading credentials costs any fleet the same
+	for _, name := range clusters {
 		if lines[name] != nil {
 			continue
 		}
@@ -53,7 +56,7 @@ func Run(ctx context.Context, hub, dir string, log *slog.Logger) error {
 		update(name)
 		c, certs := newCluster(), filepath.Join(dir, "certs", name)
 		client := &link.Client{
-			Hub: hub, CertDir: certs, CAFile: filepath.Join(certs, "ca.crt"),
+			Hub: hub, CertDir: certs, CAFile: filepath.Join(certs, "ca.crt"), Poll: poll,
 			Cluster: c, Outbox: c.outbox, Dial: lines[name].dial, Log: log.With("cluster", name),
 		}
 		group.Go(func() { client.Run(ctx) })
