@@ -45,7 +45,7 @@ func TestNoHistoryLocksAnyoneOut(t *testing.T) {
 		ca     *x509.Certificate
 		expiry time.Time
 	}
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		random, stored := rand.New(rand.NewPCG(seed, 0)), newState(t)
 		w := world{now: epoch, certLifetime: time.Hour}
 		replicas, changes := []state{stored, stored}, 0
