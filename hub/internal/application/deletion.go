@@ -40,11 +40,9 @@ func (r *reconciler) admit(ctx context.Context, app *v1alpha1.FleetApplication) 
 
 // protect adds the finalizer, and the label without which RHACM's backup would leave the app out.
 func protect(app client.Object, finalizer string) bool {
-	if !controllerutil.AddFinalizer(app, finalizer) {
-		return false
-	}
+	_, labelled := app.GetLabels()[v1alpha1.LabelBackup]
 	app.SetLabels(labels.Merge(labels.Set{v1alpha1.LabelBackup: "towline"}, app.GetLabels()))
-	return true
+	return controllerutil.AddFinalizer(app, finalizer) || !labelled
 }
 
 // sweptAway names the namespace or CRD whose deletion takes the app with it, if there is one.
