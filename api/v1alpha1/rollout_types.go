@@ -70,7 +70,8 @@ type Wave struct {
 
 	// Size takes at most this many clusters: a number, or a percent of the rollout's, rounded up.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a number of clusters from 1, or a percent from 1% to 100%"
+	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.endsWith('%')",message="must be a number of clusters from 1, or a percent from 1% to 100%"
 	// +optional
 	Size *intstr.IntOrString `json:"size,omitempty"`
 
@@ -99,20 +100,23 @@ type Wave struct {
 	// MaxConcurrent is how many clusters may be on their way at once: a number, or a percent of the wave, rounded up.
 	// The default is all.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a number of clusters from 1, or a percent from 1% to 100%"
+	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.endsWith('%')",message="must be a number of clusters from 1, or a percent from 1% to 100%"
 	// +optional
 	MaxConcurrent *intstr.IntOrString `json:"maxConcurrent,omitempty"`
 
 	// MaxFailures is how many clusters may fail: a number, or a percent of the wave, rounded down. The default is 0.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of clusters, or a percent from 0% to 100%"
+	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.endsWith('%')",message="must be a number of clusters, or a percent from 0% to 100%"
 	// +optional
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 
 	// MaxOffline is how many clusters the wave may pass without: a number, or a percent of the wave, rounded down.
 	// The default is 50%.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of clusters, or a percent from 0% to 100%"
+	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.endsWith('%')",message="must be a number of clusters, or a percent from 0% to 100%"
 	// +optional
 	MaxOffline *intstr.IntOrString `json:"maxOffline,omitempty"`
 

@@ -319,12 +319,13 @@ spec:
                           description: |-
                             MaxConcurrent is how many clusters may be on their way at once: a number, or a percent of the wave, rounded up.
                             The default is all.
+                          pattern: ^(100|[1-9][0-9]?)%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be a number of clusters from 1, or a percent
                               from 1% to 100%
                             rule: 'type(self) == int ? self >= 1 && self <= 1000000
-                              : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                              : self.endsWith(''%'')'
                         maxFailures:
                           anyOf:
                           - type: integer
@@ -332,12 +333,13 @@ spec:
                           description: 'MaxFailures is how many clusters may fail:
                             a number, or a percent of the wave, rounded down. The
                             default is 0.'
+                          pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be a number of clusters, or a percent from
                               0% to 100%
                             rule: 'type(self) == int ? self >= 0 && self <= 1000000
-                              : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                              : self.endsWith(''%'')'
                         maxOffline:
                           anyOf:
                           - type: integer
@@ -345,12 +347,13 @@ spec:
                           description: |-
                             MaxOffline is how many clusters the wave may pass without: a number, or a percent of the wave, rounded down.
                             The default is 50%.
+                          pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be a number of clusters, or a percent from
                               0% to 100%
                             rule: 'type(self) == int ? self >= 0 && self <= 1000000
-                              : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                              : self.endsWith(''%'')'
                         name:
                           description: Name of the wave.
                           maxLength: 63
@@ -414,12 +417,13 @@ spec:
                           - type: string
                           description: 'Size takes at most this many clusters: a number,
                             or a percent of the rollout''s, rounded up.'
+                          pattern: ^(100|[1-9][0-9]?)%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be a number of clusters from 1, or a percent
                               from 1% to 100%
                             rule: 'type(self) == int ? self >= 1 && self <= 1000000
-                              : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                              : self.endsWith(''%'')'
                         soak:
                           description: Soak is how long each cluster must stay healthy.
                             It starts again after a relapse.
