@@ -39,6 +39,15 @@ func (d Dialer) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return d.tunnel(ctx, proxy, address)
+}
+
+// Through returns a connection to address through the plain HTTP proxy at via. Both are a host:port.
+func Through(ctx context.Context, via, address string) (net.Conn, error) {
+	return Dialer{}.tunnel(ctx, &url.URL{Scheme: "http", Host: via}, address)
+}
+
+func (d Dialer) tunnel(ctx context.Context, proxy *url.URL, address string) (net.Conn, error) {
 	conn, err := d.open(ctx, proxy)
 	if err != nil {
 		return nil, fmt.Errorf("reach the proxy %s: %w", proxy.Host, err)
@@ -93,7 +102,7 @@ func connect(conn net.Conn, address string, user *url.Userinfo) error {
 	if err := request.Write(conn); err != nil {
 		return err
 	}
-	// The buffer takes nothing from the tunnel, since in TLS the client speaks first.
+	// The buffer takes nothing from the tunnel, since in TLS and HTTP the client speaks first.
 	answer, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxAnswerBytes)), request) //nolint:bodyclose // the body is the tunnel
 	if broken, ok := errors.AsType[*net.OpError](err); ok {
 		return broken
