@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"errors"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,7 +24,7 @@ func (s *session) getApps() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "apps [NAME]",
 		Aliases:           []string{"app", "fapp", "fleetapplication", "fleetapplications"},
-		Short:             "List apps, with a count of their clusters in each state",
+		Short:             "List apps, with their revision and a count of their clusters in each state",
 		Args:              optionalName,
 		ValidArgsFunction: s.completeApps(),
 		RunE:              s.connected(c.run),
@@ -86,7 +87,7 @@ func (c *getApps) read(ctx context.Context, name string) ([]v1alpha1.FleetApplic
 
 func (c *getApps) table(apps []appView) output.Table {
 	table := output.Table{
-		Columns: []string{"NAME", "READY", "SELECTED", "UPDATED", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "HELD", "AGE"},
+		Columns: []string{"NAME", "READY", "REVISION", "ROLLOUT", "SELECTED", "UPDATED", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "HELD", "AGE"},
 		Wide:    []string{"SKIPPED", "LEAVING", "PLACEMENT", "MESSAGE"},
 	}
 	if c.all {
@@ -98,8 +99,15 @@ func (c *getApps) table(apps []appView) output.Table {
 		if app.Status.HeldRemoval != nil {
 			held = app.Status.HeldRemoval.Count
 		}
+		var revision, phase string
+		if app.Status.Revision != 0 {
+			revision = strconv.FormatInt(app.Status.Revision, 10)
+		}
+		if r := app.Status.Rollout; r != nil {
+			phase = string(r.Phase)
+		}
 		row := []any{
-			app.Namespace, app.Name, app.ready, n.Selected, n.Updated, n.Healthy, n.Progressing, n.Failed, n.Stale, held,
+			app.Namespace, app.Name, app.ready, revision, phase, n.Selected, n.Updated, n.Healthy, n.Progressing, n.Failed, n.Stale, held,
 			output.Age(app.CreationTimestamp.Time, c.hub.Now()), n.Skipped, n.Leaving, app.Spec.PlacementRef.Name, app.why,
 		}
 		if !c.all {

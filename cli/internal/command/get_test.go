@@ -21,8 +21,8 @@ func TestGetApps(t *testing.T) {
 	f.app("billing", failing)
 	f.app("leaver", held)
 	f.app("new", "")
-	f.run(0, "get", "apps").omits("PLACEMENT").prints("NAME READY SELECTED UPDATED HEALTHY PROGRESSING FAILED STALE HELD AGE",
-		"orders True 3 3 3 0 0 0 0", "billing False 4 2 1 0 1 2 0", "leaver Unknown 3 0 0 0 0 0 3", "new Unknown 0")
+	f.run(0, "get", "apps").omits("PLACEMENT").prints("NAME READY REVISION ROLLOUT SELECTED UPDATED HEALTHY PROGRESSING FAILED STALE HELD AGE",
+		"orders True - - 3 3 3 0 0 0 0", "billing False - - 4 2 1 0 1 2 0", "leaver Unknown - - 3 0 0 0 0 0 3", "new Unknown - - 0")
 	f.run(0, "get", "apps", "-o", "wide").prints("0 0 prod one failed", "has not yet reported on generation 1")
 	f.run(0, "get", "apps", "-l", "app=orders").prints("orders").omits("billing")
 	f.run(0, "get", "apps", "-A", "-n", "default").prints("NAMESPACE NAME", f.ns+" orders True")
@@ -86,7 +86,7 @@ func TestDeadHubIsNeverHealthy(t *testing.T) {
 	name := f.cluster("up", connected).Name
 	f.killHub()
 
-	f.run(0, "get", "apps").prints("orders Unknown 3 3 0 0 0 3", "billing Unknown 4 2 0 0 0 4").logs("warning: no hub is running (last seen at")
+	f.run(0, "get", "apps").prints("orders Unknown - - 3 3 0 0 0 3", "billing Unknown - - 4 2 0 0 0 4").logs("warning: no hub is running (last seen at")
 	f.run(0, "get", "clusters", name).prints("Stale False 20h 2 0 0 0 2", "shop/a Stale - 20h")
 	f.run(1, "status", "orders").prints("Ready: Unknown: no hub is running", "0 healthy").omits("all is well")
 	f.run(1, "status", "billing").prints("edge-1 Stale - 20h last reported Failed at Render: no such path")

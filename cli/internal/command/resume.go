@@ -14,8 +14,9 @@ import (
 func (s *session) resume() *cobra.Command {
 	return &cobra.Command{
 		Use:   "resume APP",
-		Short: "Let a restored hub overwrite what its clusters hold",
-		Long: `Let a restored hub overwrite what its clusters hold.
+		Short: "Lift a pause, or let a restored hub overwrite what its clusters hold",
+		Long: `Lift a pause, or let a restored hub overwrite what its clusters hold. If the app is paused,
+this lifts the pause and does nothing else.
 
 A hub that was restored from a backup may be behind its clusters. It then leaves them alone
 and marks the app Stalled, with the reason HubBehind. Check that the app's spec on this hub
@@ -31,19 +32,39 @@ func (s *session) runResume(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if !hubBehind(app) || app.Status.Epoch == "" {
-		return fmt.Errorf("%s/%s is not stalled with the reason %s, so there is nothing to resume; see: %s",
-			app.Namespace, app.Name, v1alpha1.ReasonHubBehind, s.suggestFor("status", app))
+	switch {
+	case isPaused(app):
+		return s.liftPause(ctx, app)
+	case !hubBehind(app) || app.Status.Epoch == "":
+		return fmt.Errorf("%s is neither paused nor stalled with the reason %s, so there is nothing to resume; see: %s",
+			id(app), v1alpha1.ReasonHubBehind, s.suggestFor("status", app))
 	}
+	if err := s.ask(ctx, app, v1alpha1.AnnotationTakeOver, app.Status.Epoch); err != nil {
+		return err
+	}
+	s.out.Linef("Resumed %s: this hub's spec will replace what the clusters hold.", id(app))
+	s.sayFollow(app)
+	return nil
+}
+
+func (s *session) liftPause(ctx context.Context, app *v1alpha1.FleetApplication) error {
 	if _, err := s.replicas(ctx); err != nil {
 		return err
 	}
-	if err := s.hub.Annotate(ctx, app, v1alpha1.AnnotationTakeOver, app.Status.Epoch); err != nil {
+	if err := s.hub.Withdraw(ctx, app, v1alpha1.AnnotationPause); err != nil {
 		return err
 	}
-	s.out.Linef("Resumed %s/%s: this hub's spec will replace what the clusters hold.", app.Namespace, app.Name)
-	s.out.Linef("Follow it with: %s", s.suggestFor("status", app, "--watch"))
+	s.out.Linef("Resumed %s: it is no longer paused.", id(app))
+	if hubBehind(app) {
+		s.out.Linef("%s", s.takeOverHint(app))
+	} else {
+		s.sayFollow(app)
+	}
 	return nil
+}
+
+func (s *session) takeOverHint(app *v1alpha1.FleetApplication) string {
+	return "Clusters hold something that this hub did not give them, and keep it. If the spec here is what they should run: " + s.suggestFor("resume", app)
 }
 
 func hubBehind(app *v1alpha1.FleetApplication) bool {

@@ -36,6 +36,7 @@ type session struct {
 	streams     genericiooptions.IOStreams
 	interactive bool
 	out, log    *output.Printer
+	logSize     output.Size
 }
 
 func newSession(streams genericiooptions.IOStreams) *session {
@@ -49,6 +50,7 @@ func newSession(streams genericiooptions.IOStreams) *session {
 		interactive: isFile && term.IsTerminal(int(in.Fd())),
 		out:         output.NewPrinter(streams.Out),
 		log:         output.NewPrinter(streams.ErrOut),
+		logSize:     output.SizeOf(streams.ErrOut),
 	}
 }
 

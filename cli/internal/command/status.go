@@ -30,14 +30,15 @@ func (s *session) status() *cobra.Command {
 
 The exit code is 0 only if the app is ready at its current generation and is not being
 deleted. If you may list the Leases in the hub's namespace, a hub must also be running.
-Progress goes to standard error.`,
+Progress, with a bar for each wave, goes to standard error. A wait ends early, with exit
+code 1, once the revision is rolled back or halted.`,
 		Example:           "  " + s.program + " status orders -n shop --timeout 10m",
 		Args:              oneName,
 		ValidArgsFunction: s.completeApps(),
 		RunE:              s.connected(c.run),
 	}
-	cmd.Flags().BoolVarP(&c.watch, "watch", "w", false, "Follow the app until it is ready")
-	cmd.Flags().DurationVar(&c.timeout, "timeout", 0, "Follow the app until it is ready, for at most this long")
+	cmd.Flags().BoolVarP(&c.watch, "watch", "w", false, "Follow the app until it is ready, rolled back or halted")
+	cmd.Flags().DurationVar(&c.timeout, "timeout", 0, "Watch, for at most this long")
 	outputFlag(cmd, &c.format)
 	return cmd
 }
@@ -65,6 +66,9 @@ func (c *status) run(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	if warning := pinWarning(app.FleetApplication); warning != "" {
+		c.log.Linef("warning: %s", warning)
+	}
 	if !c.format.Structured() {
 		c.report(app)
 	} else if err := c.out.Object(app.FleetApplication, c.format); err != nil {
@@ -76,30 +80,42 @@ func (c *status) run(ctx context.Context, name string) error {
 	return nil
 }
 
-// settled reports whether waiting is over. An app that is being deleted will never be ready.
-func settled(app appView) bool { return app.isReady() || app.DeletionTimestamp != nil }
+// settled reports whether waiting is over. An app that is rejected or being deleted will not become ready by itself.
+func settled(app appView) bool { return app.isReady() || app.rejected || app.DeletionTimestamp != nil }
 
 // follow returns the last that it saw of the app.
 func (c *status) follow(ctx context.Context, app appView) (appView, error) {
+	live := c.log.Live(c.logSize)
+	defer live.Clear()
 	err := c.hub.Follow(ctx, client.ObjectKeyFromObject(app), hub.Follower{
 		See: func(object *v1alpha1.FleetApplication, replicas hub.Replicas) (bool, error) {
 			if object == nil {
 				return true, fmt.Errorf("%s was deleted before it became ready", app.id())
 			}
 			if app = viewApp(object, replicas); !settled(app) {
-				c.log.Progress(append([]string{fmt.Sprintf("Waiting: %s (%s)", c.explain(app), app.counts())}, c.nextSteps(app)...)...)
+				live.Show(c.progress(app)...)
 			}
 			return settled(app), nil
 		},
 		Lost: func(err error) {
-			c.lost(err)
+			live.Show(reconnecting(err))
 			app.ready, app.why = "Unknown", "the API server was lost, so this status is the last that was seen"
 		},
 	})
 	return app, err
 }
 
-func (s *session) lost(err error) { s.log.Progress(fmt.Sprintf("Reconnecting: %v", err)) }
+func (c *status) progress(app appView) []string {
+	lines := append(rolloutLines(app.FleetApplication), "Clusters:   "+app.counts(), "Waiting:    "+c.explain(app))
+	if warning := pinWarning(app.FleetApplication); warning != "" {
+		lines = append(lines, "warning: "+warning)
+	}
+	return append(lines, c.nextSteps(app)...)
+}
+
+func reconnecting(err error) string { return fmt.Sprintf("Reconnecting: %v", err) }
+
+func (s *session) lost(err error) { s.log.Progress(reconnecting(err)) }
 
 func (s *session) explain(app appView) string {
 	if app.replicas.Down() {
@@ -113,6 +129,15 @@ func (c *status) report(app appView) {
 	c.out.Linef("Placement:  %s", app.Spec.PlacementRef.Name)
 	c.out.Linef("Ready:      %s: %s", app.ready, c.explain(app))
 	c.out.Linef("Clusters:   %s", app.counts())
+	if now, stable := app.Status.Revision, app.Status.StableRevision; now != 0 {
+		c.out.Linef("Current:    %s", describeRevision(app.FleetApplication, now))
+		if stable != 0 && stable != now {
+			c.out.Linef("Stable:     %s", describeRevision(app.FleetApplication, stable))
+		}
+	}
+	for _, line := range rolloutLines(app.FleetApplication) {
+		c.out.Linef("%s", line)
+	}
 	if len(app.Status.Conditions) > 0 {
 		table := output.Table{Columns: []string{"CONDITION", "STATUS", "REASON", "AGE", "MESSAGE"}, Wide: []string{"GENERATION"}}
 		for _, x := range app.Status.Conditions {
@@ -151,7 +176,8 @@ func (s *session) printClusters(app appView) {
 }
 
 // nextSteps says what the app waits for an operator to do.
-func (s *session) nextSteps(app appView) (lines []string) {
+func (s *session) nextSteps(app appView) []string {
+	lines := s.rolloutSteps(app)
 	if held := app.Status.HeldRemoval; held != nil {
 		lines = append(lines, "Removal held for "+describeHeld(held))
 		if app.Annotations[v1alpha1.AnnotationApproveRemoval] == held.ID {
@@ -161,8 +187,7 @@ func (s *session) nextSteps(app appView) (lines []string) {
 		}
 	}
 	if hubBehind(app.FleetApplication) {
-		lines = append(lines, "Clusters hold something that this hub did not give them. If the spec here is what they should run: "+
-			s.suggestFor("resume", app.FleetApplication))
+		lines = append(lines, s.takeOverHint(app.FleetApplication))
 	}
 	if app.DeletionTimestamp != nil && app.Status.HeldRemoval == nil && !app.replicas.Down() {
 		lines = append(lines, s.forgetHint(app)...)

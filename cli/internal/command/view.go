@@ -21,6 +21,8 @@ type appView struct {
 	replicas hub.Replicas
 	ready    metav1.ConditionStatus
 	why      string
+	// rejected is true if the revision was rolled back or halted, and nothing newer is on its way.
+	rejected bool
 }
 
 func viewApp(stored *v1alpha1.FleetApplication, replicas hub.Replicas) appView {
@@ -35,8 +37,10 @@ func viewApp(stored *v1alpha1.FleetApplication, replicas hub.Replicas) appView {
 		v.ready, v.why = metav1.ConditionFalse, "it is being deleted"
 	case ready == nil || ready.ObservedGeneration != app.Generation || !v.observed():
 		v.why = fmt.Sprintf("the hub has not yet reported on generation %d", app.Generation)
+	case unanswered(app) != "" && (ready.Status == metav1.ConditionTrue || isRejected(app)):
+		v.why = "the hub has not yet acted on the " + unanswered(app)
 	default:
-		v.ready, v.why = ready.Status, output.Clean(cmp.Or(ready.Message, ready.Reason))
+		v.ready, v.why, v.rejected = ready.Status, output.Clean(cmp.Or(ready.Message, ready.Reason)), isRejected(app)
 	}
 	return v
 }
@@ -48,6 +52,11 @@ func (v appView) disbelieve() {
 	n.Healthy, n.Progressing, n.Failed, n.Stale = 0, 0, 0, n.Selected-n.Skipped
 	for i := range status.Clusters {
 		status.Clusters[i].Outcome = stale(status.Clusters[i].Outcome, since)
+	}
+	if r := status.Rollout; r != nil {
+		for i, w := range r.Waves {
+			r.Waves[i] = v1alpha1.WaveStatus{Name: w.Name, Phase: w.Phase, Clusters: w.Clusters, Stale: w.Clusters}
+		}
 	}
 	overrule(status.Conditions, metav1.ConditionUnknown, "HubDown", v.why, since)
 }
@@ -64,7 +73,7 @@ func (v appView) isReady() bool { return v.ready == metav1.ConditionTrue }
 // observed reports whether the status is about the spec as it is now. A deletion also starts a generation.
 func (v appView) observed() bool { return v.Status.ObservedGeneration == v.Generation }
 
-func (v appView) id() string { return v.Namespace + "/" + v.Name }
+func (v appView) id() string { return id(v.FleetApplication) }
 
 func (v appView) counts() string {
 	n := v.Status.Summary

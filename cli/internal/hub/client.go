@@ -112,7 +112,20 @@ func (c *Client) objects(ctx context.Context, kind client.ObjectList, options ..
 
 // Annotate gives an operator's verb to the object that was read, and never to a later one of the same name.
 func (c *Client) Annotate(ctx context.Context, object client.Object, key, value string) error {
-	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {UID: object.GetUID(), Annotations: map[string]string{key: value}}})
+	return c.patchAnnotation(ctx, object, key, &value)
+}
+
+// Withdraw takes a verb back from the object that was read.
+func (c *Client) Withdraw(ctx context.Context, object client.Object, key string) error {
+	return c.patchAnnotation(ctx, object, key, nil)
+}
+
+func (c *Client) patchAnnotation(ctx context.Context, object client.Object, key string, value *string) error {
+	type metadata struct {
+		UID         types.UID          `json:"uid"`
+		Annotations map[string]*string `json:"annotations"`
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": {object.GetUID(), map[string]*string{key: value}}})
 	if err != nil {
 		return err
 	}
