@@ -106,7 +106,7 @@ func (s *simulation) checkWave(before *ledger.Ledger, index int) error {
 	case r.Phase == v1alpha1.PhaseRolledBack: // which no limit holds up
 	case e.given > 0 && e.busy > limit(spec.MaxConcurrent, "100%", true):
 		problem = "exceeds maxConcurrent"
-	case e.given > 0 && reached && spec.Approval == v1alpha1.ApprovalManual && s.app.Annotations[v1alpha1.AnnotationPromote] != r.ID+"/"+spec.Name:
+	case e.given > 0 && reached && spec.Approval == v1alpha1.ApprovalManual && s.app.Annotations[v1alpha1.AnnotationPromote] != r.ID+"/"+spec.Name+"/start":
 		problem = "started without approval"
 	case r.InFlight() && e.failed > limit(spec.MaxFailures, "0", false):
 		problem = "goes on past maxFailures"
