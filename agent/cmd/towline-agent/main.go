@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"towline.io/towline/agent/internal/check"
 	"towline.io/towline/agent/internal/gitops"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/link"
@@ -32,6 +33,7 @@ type options struct {
 	hub, caFile, certDir, proxyDir, namespace, healthAddress string
 
 	argoCD gitops.Options
+	checks check.Options
 }
 
 func main() {
@@ -43,6 +45,7 @@ func main() {
 	flag.StringVar(&o.namespace, "namespace", "open-cluster-management-agent-addon", "the agent's own namespace")
 	flag.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz")
 	o.argoCD.AddFlags(flag.CommandLine)
+	o.checks.AddFlags(flag.CommandLine)
 	flag.Parse()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "towline-agent:", err)

@@ -129,12 +129,11 @@ func (c *call) explain(ctx context.Context, err error) error {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return untrusted
 	}
-	dial, dialing := errors.AsType[dialError](err)
-	switch {
-	case dialing:
-		return fmt.Errorf("cannot connect: %w", dial.error)
-	case dropped(err):
+	if dropped(err) {
 		return errors.New("the connection was closed without an answer")
+	}
+	if dial, ok := errors.AsType[dialError](err); ok {
+		return fmt.Errorf("cannot connect: %w", dial.error)
 	}
 	return errors.New("the answer is not valid HTTP; check the port, and whether it expects TLS")
 }

@@ -56,7 +56,7 @@ type Runner struct {
 // New returns a Runner. A wrong option fails the checks that need it, and never stops delivery.
 func New(opts Options) *Runner {
 	r := &Runner{opts: opts, timeout: 10 * time.Second, pause: 250 * time.Millisecond}
-	r.services = direct{Resolver: net.DefaultResolver, Control: refuseLocal}.dial
+	r.services = newDirect(net.DefaultResolver).dial
 	if opts.Tunnel != "" {
 		r.services = tunnel(opts.Tunnel)
 	}

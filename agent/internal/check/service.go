@@ -17,6 +17,10 @@ const apiService = "kubernetes.default.svc"
 // direct dials Services. It asks DNS about them, which takes no right over a team's namespace.
 type direct net.Dialer
 
+func newDirect(resolver *net.Resolver) direct {
+	return direct{Resolver: resolver, Control: refuseLocal}
+}
+
 // dial takes SERVICE.NAMESPACE.svc:PORT.
 func (d direct) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)

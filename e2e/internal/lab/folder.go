@@ -75,7 +75,7 @@ func (f folder) reset(lock *os.File, spokes []string) error {
 	}
 	entries := []string{"pids", "logs", "state", "repo", "repo.url", "hub.kubeconfig"}
 	for _, spoke := range spokes {
-		entries = append(entries, spoke+".kubeconfig")
+		entries = append(entries, spoke+".kubeconfig", spoke+".proxy")
 	}
 	for _, name := range entries {
 		if _, err := os.Lstat(f.path(name)); err == nil && !owned[name] {

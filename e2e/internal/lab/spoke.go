@@ -3,6 +3,8 @@ package lab
 import (
 	"context"
 	"errors"
+	"net"
+	"os"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -82,6 +84,13 @@ func (s *supervisor) startSpokeCluster(ctx context.Context, spoke *spoke) error 
 
 // startNode runs the stand-in for the spoke's kubelet, which starts the agent once its Deployment arrives.
 func (s *supervisor) startNode(spoke *spoke) error {
+	services, err := net.Listen("tcp", ports.Address(0))
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(s.dir.path(spoke.name+".proxy"), []byte("http://"+services.Addr().String()+"\n"), 0o600); err != nil {
+		return errors.Join(err, services.Close())
+	}
 	return s.standIn("node-"+spoke.name, func(ctx context.Context, log logr.Logger) error {
 		return node.New(node.Options{
 			Config:   spoke.config,
@@ -94,9 +103,12 @@ func (s *supervisor) startNode(spoke *spoke) error {
 				return arg
 			},
 			Start: func(p node.Process) (node.Running, error) {
-				return s.runRestartable(process.Command{Name: agentName(spoke.name), Path: p.Path, Args: p.Args, Env: p.Env})
+				// Added here, since an enrolment has one address for all its clusters, and a user's own would have none.
+				args := append(p.Args, "--check-tunnel="+services.Addr().String())
+				return s.runRestartable(process.Command{Name: agentName(spoke.name), Path: p.Path, Args: args, Env: p.Env})
 			},
-			Log: log,
+			Services: services,
+			Log:      log,
 		}).Run(ctx)
 	})
 }

@@ -43,7 +43,10 @@ func newCluster(t *testing.T) *cluster {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	must(t, api.Create(t.Context(), namespace))
 	c := &cluster{Client: client.NewNamespacedClient(api, namespace.Name), t: t, namespace: namespace.Name, started: make(chan *process, 100)}
+	services, err := net.Listen("tcp", loopback+":0")
+	must(t, err)
 	c.node = New(Options{
+		Services: services,
 		Config:   server.Config,
 		Dir:      t.TempDir(),
 		Programs: map[string]string{"/" + c.namespace: "/host/agent"},

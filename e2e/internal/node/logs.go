@@ -10,6 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// keptRequests bounds a container's log.
+const keptRequests = 1000
+
 // kubeletAPI is the part of a kubelet's server that `kubectl logs` reaches.
 func (n *Node) kubeletAPI() http.Handler {
 	routes := http.NewServeMux()
@@ -29,7 +32,7 @@ func (n *Node) serveLog(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	lines := logOf(containers[i].Image)
+	lines := n.log(endpoint{pod, &containers[i]})
 	if tail, err := strconv.Atoi(r.FormValue("tailLines")); err == nil && tail >= 0 {
 		lines = lines[max(0, len(lines)-tail):]
 	}
@@ -39,6 +42,25 @@ func (n *Node) serveLog(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/plain")
 	_, _ = io.WriteString(w, text) // the reader may have gone
+}
+
+func (n *Node) log(of endpoint) []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	lines := logOf(of.container.Image)
+	if w := n.workers[of.pod.UID]; w != nil {
+		lines = append(lines, w.requests[of.container.Name]...)
+	}
+	return lines
+}
+
+func (n *Node) appendLog(of endpoint, line string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if w := n.workers[of.pod.UID]; w != nil {
+		lines := append(w.requests[of.container.Name], line)
+		w.requests[of.container.Name] = lines[max(0, len(lines)-keptRequests):]
+	}
 }
 
 // logOf returns the lines that an image stands for.

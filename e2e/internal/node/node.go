@@ -3,6 +3,8 @@
 // A container's state is chosen by its image: a reference that contains "never-ready" runs and never becomes
 // ready, one that contains "failed" fails, and any other is ready or, in a Job, succeeds. The exception is a
 // healthy container whose command is one of Options.Programs, which runs as a process on this machine.
+//
+// A ready container behind a Service answers 200, or 500 if its image's reference contains "http-500".
 package node
 
 import (
@@ -10,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"sync"
 
@@ -45,7 +48,9 @@ type Options struct {
 	Rewrite func(arg string) string
 	// Start starts a program, and is called again for each restart.
 	Start func(Process) (Running, error)
-	Log   logr.Logger
+	// Services is where the node serves a CONNECT proxy to the cluster's Services. Run closes it.
+	Services net.Listener
+	Log      logr.Logger
 }
 
 // Process is a container, translated for this machine.
@@ -105,6 +110,7 @@ func (n *Node) Address(pod types.NamespacedName, port int32) (string, bool) {
 // Run serves Pods until ctx ends, and returns once every program has stopped.
 func (n *Node) Run(ctx context.Context) error {
 	defer n.ports.Close()
+	defer n.opts.Services.Close()
 	// The API server does not verify a kubelet's certificate unless it is told to.
 	kubelet := httptest.NewUnstartedServer(n.kubeletAPI())
 	defer kubelet.Close()
@@ -118,6 +124,9 @@ func (n *Node) Run(ctx context.Context) error {
 	n.secrets = corelisters.NewSecretLister(secrets.GetIndexer())
 	n.configMaps = corelisters.NewConfigMapLister(configMaps.GetIndexer())
 	kubelet.StartTLS()
+	tunnel := &http.Server{Handler: http.HandlerFunc(n.serveTunnel), ReadHeaderTimeout: requestTimeout}
+	defer tunnel.Close()
+	go func() { _ = tunnel.Serve(n.opts.Services) }() // it ends when it is closed
 
 	// An informer returns only after its handlers have, so no worker is added once the informers are done.
 	var informers, workers sync.WaitGroup

@@ -28,6 +28,8 @@ type worker struct {
 	volumes  map[string]files    // as last written, by name
 	// addresses is written under the Node's lock, for Address.
 	addresses map[int32]string
+	// requests are log lines, by container, also under that lock.
+	requests map[string][]string
 }
 
 func newWorker(n *Node, pod *corev1.Pod) *worker {
@@ -40,6 +42,7 @@ func newWorker(n *Node, pod *corev1.Pod) *worker {
 		woken:    make(chan struct{}, 1),
 		programs: map[string]*program{},
 		volumes:  map[string]files{},
+		requests: map[string][]string{},
 	}
 }
 
