@@ -37,6 +37,17 @@ type FleetEnrollmentSpec struct {
 	// +optional
 	ArgoCD ArgoCD `json:"argoCD,omitzero"`
 
+	// Checks says how the agents run the apps' checks.
+	// +optional
+	Checks CheckSettings `json:"checks,omitzero"`
+
+	// AgentConfigs name AddOnDeploymentConfigs in this namespace, for each cluster whose ManagedClusterAddOn names none.
+	// A later one overrides what it sets. While one is missing, those clusters keep the manifests that they have.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	// +optional
+	AgentConfigs []AgentConfigRef `json:"agentConfigs,omitempty"`
+
 	// AgentUpgrade says how a new agent image is tried before every cluster gets it.
 	// +optional
 	AgentUpgrade AgentUpgrade `json:"agentUpgrade,omitzero"`
@@ -44,6 +55,42 @@ type FleetEnrollmentSpec struct {
 	// Removal limits how clusters lose the agent. Their workloads keep running.
 	// +optional
 	Removal RemovalLimits `json:"removal,omitzero"`
+}
+
+// CheckSettings are the addresses that checks use, which a team cannot choose.
+type CheckSettings struct {
+	// Prometheus answers Prometheus checks, which fail without it. Every team that deploys to the cluster can query all its metrics.
+	// +optional
+	Prometheus *Prometheus `json:"prometheus,omitempty"`
+
+	// Tunnel is the host:port of an HTTP CONNECT proxy in the cluster, through which HTTP checks reach Services.
+	// It is for namespaces that admit a gateway but not the agent. The default is a direct connection.
+	// +kubebuilder:validation:MaxLength=260
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9.]*)?:[1-9][0-9]{0,4}$') && int(self.split(':')[1]) <= 65535",message="must be host:port, such as gateway.mesh.svc:3128"
+	// +optional
+	Tunnel string `json:"tunnel,omitempty"`
+}
+
+// Prometheus is a server with Prometheus's query API, as each cluster's agent reaches it.
+// +kubebuilder:validation:XValidation:rule="!has(self.openShiftMonitoring) || !self.openShiftMonitoring || self.url.startsWith('https://')",message="openShiftMonitoring sends a token, so the url must be https"
+type Prometheus struct {
+	// URL is the part before /api/v1/query, such as https://thanos-querier.openshift-monitoring.svc:9091.
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/@?#$ ]+(/[^?#$ ]*)?$') && isURL(self)",message="must be an http or https URL with no credentials, query or $"
+	URL string `json:"url"`
+
+	// OpenShiftMonitoring makes the agent send its service account's token and trust only OpenShift's service CA,
+	// and gives it the right to query the cluster's monitoring.
+	// +optional
+	OpenShiftMonitoring bool `json:"openShiftMonitoring,omitempty"`
+}
+
+// AgentConfigRef names an AddOnDeploymentConfig in the enrolment's namespace.
+type AgentConfigRef struct {
+	// Name is the AddOnDeploymentConfig's.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
 }
 
 // AgentUpgrade gives a new agent image to a few canaries, and to the other clusters once those have come back.

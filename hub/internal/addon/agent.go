@@ -13,6 +13,7 @@ import (
 	"open-cluster-management.io/addon-framework/pkg/utils"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
@@ -21,8 +22,12 @@ import (
 
 // agentAddon describes the agent to addon-framework.
 type agentAddon struct {
-	reader client.Reader
-	opts   Options
+	reader, live client.Reader
+	opts         Options
+}
+
+func newAgentAddon(mgr ctrl.Manager, opts Options) *agentAddon {
+	return &agentAddon{reader: mgr.GetClient(), live: mgr.GetAPIReader(), opts: opts}
 }
 
 func (a *agentAddon) GetAgentAddonOptions() agent.AgentAddonOptions {
@@ -30,7 +35,7 @@ func (a *agentAddon) GetAgentAddonOptions() agent.AgentAddonOptions {
 		AddonName:    Name,
 		HealthProber: &agent.HealthProber{Type: agent.HealthProberTypeLease},
 		// With no approve or sign function, the framework leaves requests to the signer.
-		Registration: &agent.RegistrationOption{Configurations: registration},
+		Registration: &agent.RegistrationOption{Configurations: a.registration},
 
 		SupportedConfigGVRs:             []schema.GroupVersionResource{utils.AddOnDeploymentConfigGVR},
 		AgentInstallNamespace:           a.installNamespace,
@@ -40,7 +45,7 @@ func (a *agentAddon) GetAgentAddonOptions() agent.AgentAddonOptions {
 
 // installNamespace is empty for OCM's default. After an error the agent stays where it is.
 func (a *agentAddon) installNamespace(ctx context.Context, addon *addonv1beta1.ManagedClusterAddOn) (string, error) {
-	config, err := configOf(ctx, a.reader, addon)
+	config, err := a.configOf(ctx, addon)
 	if err != nil {
 		return "", err
 	}
@@ -62,10 +67,18 @@ func (a *agentAddon) checkNamespace(cluster *clusterv1.ManagedCluster, namespace
 // isHub goes by the label, since RHACM lets an administrator name that cluster.
 func isHub(cluster *clusterv1.ManagedCluster) bool { return cluster.Labels["local-cluster"] == "true" }
 
-func registration(_ context.Context, cluster *clusterv1.ManagedCluster, _ *addonv1beta1.ManagedClusterAddOn) ([]agent.RegistrationConfig, error) {
-	subject := pki.Subject(cluster.Name)
+// registration changes with the CA that signs. The klusterlet then deletes the agent's Secret and asks for a new
+// certificate, while the agent goes on with the one that it has read.
+func (a *agentAddon) registration(_ context.Context, cluster *clusterv1.ManagedCluster, _ *addonv1beta1.ManagedClusterAddOn) ([]agent.RegistrationConfig, error) {
+	unit, err := a.opts.PKI.Unit()
+	if err != nil {
+		return nil, err
+	}
+	subject := pki.Subject(cluster.Name, unit)
 	return []agent.RegistrationConfig{
-		&agent.CustomSignerRegistration{SignerName: signerName, User: subject.CommonName, Groups: subject.Organization},
+		&agent.CustomSignerRegistration{
+			SignerName: signerName, User: subject.CommonName, Groups: subject.Organization, OrganizationUnits: subject.OrganizationalUnit,
+		},
 	}, nil
 }
 
@@ -80,15 +93,19 @@ func (a *agentAddon) Manifests(ctx context.Context, cluster *clusterv1.ManagedCl
 	if err != nil {
 		return nil, err
 	}
-	config, err := configOf(ctx, a.reader, addon)
+	config, err := a.configOf(ctx, addon)
 	if err != nil {
 		return nil, err
 	}
-	upgrade, decided := upgradeOf(enrollment)
+	image, err := a.imageFor(ctx, enrollment, cluster.Name)
+	if err != nil {
+		return nil, err
+	}
 	in := installation{
 		namespace: addon.Status.Namespace, // where the klusterlet puts the certificate
 		argoCD:    enrollment.Spec.ArgoCD,
-		image:     upgrade.imageFor(cluster.Name),
+		checks:    enrollment.Spec.Checks,
+		image:     image,
 		hub:       a.opts.Address(),
 		hubCA:     hubCA,
 		nodes:     ptr.Deref(config.NodePlacement, addonv1beta1.NodePlacement{}),
@@ -99,8 +116,6 @@ func (a *agentAddon) Manifests(ctx context.Context, cluster *clusterv1.ManagedCl
 		return nil, errors.New("the addon has no install namespace yet")
 	case in.hub == "":
 		return nil, errors.New("the hub does not know its address yet")
-	case !decided:
-		return nil, errors.New("the hub has not chosen the enrolment's agent image yet")
 	}
 	if err := a.checkNamespace(cluster, cmp.Or(config.AgentInstallNamespace, in.namespace)); err != nil {
 		return nil, err

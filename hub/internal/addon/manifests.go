@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -30,6 +31,7 @@ const (
 type installation struct {
 	namespace     string
 	argoCD        v1alpha1.ArgoCD
+	checks        v1alpha1.CheckSettings
 	image         string
 	mirroredImage string
 	hub           string
@@ -79,7 +81,7 @@ func (in installation) manifests() []runtime.Object {
 			Data:       in.proxy,
 		})
 	}
-	objects = append(objects, in.gitOps().manifests()...)
+	objects = slices.Concat(objects, in.gitOps().manifests(), in.checkRights())
 	return append(objects, &appsv1.Deployment{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
 		ObjectMeta: own,
@@ -114,13 +116,13 @@ func (in installation) pod() corev1.PodSpec {
 			Name:    containerName,
 			Image:   in.mirroredImage,
 			Command: []string{"/towline-agent"},
-			Args: append([]string{
+			Args: slices.Concat([]string{
 				"--hub=" + in.hub,
 				"--hub-ca-file=" + hubCADir + "/" + hubCAKey,
 				"--cert-dir=" + certDir,
 				"--namespace=" + in.namespace,
 				"--health-address=:" + health.String(),
-			}, in.gitOps().args()...),
+			}, in.gitOps().args(), in.checkArgs()),
 			// The agent reports it, which is how the hub knows that a canary is back.
 			Env:            []corev1.EnvVar{{Name: "TOWLINE_IMAGE", Value: in.image}},
 			Ports:          []corev1.ContainerPort{{Name: "health", ContainerPort: healthPort, Protocol: corev1.ProtocolTCP}},

@@ -1272,6 +1272,25 @@ spec:
             description: FleetEnrollmentSpec says which clusters get the agent, and
               where their Argo CD is.
             properties:
+              agentConfigs:
+                description: |-
+                  AgentConfigs name AddOnDeploymentConfigs in this namespace, for each cluster whose ManagedClusterAddOn names none.
+                  A later one overrides what it sets. While one is missing, those clusters keep the manifests that they have.
+                items:
+                  description: AgentConfigRef names an AddOnDeploymentConfig in the
+                    enrolment's namespace.
+                  properties:
+                    name:
+                      description: Name is the AddOnDeploymentConfig's.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
               agentUpgrade:
                 description: AgentUpgrade says how a new agent image is tried before
                   every cluster gets it.
@@ -1433,6 +1452,48 @@ spec:
                       ReportOperator also reports the Subscription, InstallPlan and ClusterServiceVersion of an operator that is
                       already there. It lets the agent read those kinds in every namespace. Install implies it.
                     type: boolean
+                type: object
+              checks:
+                description: Checks says how the agents run the apps' checks.
+                properties:
+                  prometheus:
+                    description: Prometheus answers Prometheus checks, which fail
+                      without it. Every team that deploys to the cluster can query
+                      all its metrics.
+                    properties:
+                      openShiftMonitoring:
+                        description: |-
+                          OpenShiftMonitoring makes the agent send its service account's token and trust only OpenShift's service CA,
+                          and gives it the right to query the cluster's monitoring.
+                        type: boolean
+                      url:
+                        description: URL is the part before /api/v1/query, such as
+                          https://thanos-querier.openshift-monitoring.svc:9091.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http or https URL with no credentials,
+                            query or $
+                          rule: self.matches('^https?://[^/@?#$ ]+(/[^?#$ ]*)?$')
+                            && isURL(self)
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: openShiftMonitoring sends a token, so the url must
+                        be https
+                      rule: '!has(self.openShiftMonitoring) || !self.openShiftMonitoring
+                        || self.url.startsWith(''https://'')'
+                  tunnel:
+                    description: |-
+                      Tunnel is the host:port of an HTTP CONNECT proxy in the cluster, through which HTTP checks reach Services.
+                      It is for namespaces that admit a gateway but not the agent. The default is a direct connection.
+                    maxLength: 260
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be host:port, such as gateway.mesh.svc:3128
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*)?:[1-9][0-9]{0,4}$')
+                        && int(self.split(':')[1]) <= 65535
                 type: object
               placementRef:
                 description: PlacementRef names the Placement, in this namespace,
