@@ -39,7 +39,10 @@ func (s *supervisor) installChart(ctx context.Context) error {
 		"replicas=" + strconv.Itoa(s.HubReplicas),
 		"expose.address=" + s.advertise,
 		"agent.certLifetime=" + s.CertLifetime.String(),
+		"argoCD.namespace=" + argoCDNamespace,
+		"pinning.interval=1s",
 		"placement.name=" + enrollmentName,
+		"pinning.interval=2s",
 	}, s.Values...) {
 		args = append(args, "--set="+value)
 	}
