@@ -95,7 +95,7 @@ func setupFramework(mgr ctrl.Manager, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if err := framework.AddAgent(&agentAddon{reader: mgr.GetClient(), opts: opts}); err != nil {
+	if err := framework.AddAgent(newAgentAddon(mgr, opts)); err != nil {
 		return err
 	}
 	started := make(chan struct{})

@@ -222,6 +222,12 @@ func TestRequestPassesOnceItsClusterIsEnrolled(t *testing.T) {
 	h.await(addon, func() bool { return len(addon.Status.Registrations) > 0 })
 	want := &addonv1beta1.CustomSignerConfig{SignerName: "towline.io/agent"}
 	want.Subject.User, want.Subject.Groups = cert.Subject.CommonName, cert.Subject.Organization
+	unit, err := h.store.Unit()
+	must(t, err)
+	want.Subject.OrganizationUnits = []string{unit}
+	if !slices.Equal(cert.Subject.OrganizationalUnit, []string{someUnit}) {
+		t.Errorf("the certificate has the units %v, not the request's", cert.Subject.OrganizationalUnit)
+	}
 	if diff := cmp.Diff(want, addon.Status.Registrations[0].CustomSigner); diff != "" {
 		t.Error(diff)
 	}

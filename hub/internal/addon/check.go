@@ -35,9 +35,9 @@ type standing struct {
 	revoked  bool
 }
 
-// check returns the key to certify for the cluster, or why the request is refused.
+// check returns the request, parsed, or why it is refused.
 // Every accepted cluster may create any request, so only spec.username and spec.groups say who asks.
-func check(csr *certificatesv1.CertificateSigningRequest, s standing) (crypto.PublicKey, error) {
+func check(csr *certificatesv1.CertificateSigningRequest, s standing) (*x509.CertificateRequest, error) {
 	if csr.Spec.SignerName != signerName {
 		return nil, fmt.Errorf("the signer is %q, not %s", csr.Spec.SignerName, signerName)
 	}
@@ -64,7 +64,7 @@ func check(csr *certificatesv1.CertificateSigningRequest, s standing) (crypto.Pu
 	case !s.hasAddon:
 		return nil, errors.New("the cluster's ManagedClusterAddOn is missing or being deleted")
 	}
-	return request.PublicKey, nil
+	return request, nil
 }
 
 func checkRequester(csr *certificatesv1.CertificateSigningRequest, cluster string) error {
@@ -128,8 +128,13 @@ func soundKey(key crypto.PublicKey) bool {
 }
 
 func checkNames(request *x509.CertificateRequest, cluster string) error {
-	got, want := request.Subject, pki.Subject(cluster)
-	if got.CommonName != want.CommonName || !slices.Equal(got.Organization, want.Organization) || len(got.OrganizationalUnit) > 0 {
+	got := request.Subject
+	// Any CA's unit will do: a cluster whose registration is behind must still be able to renew.
+	if len(got.OrganizationalUnit) != 1 || !pki.IsUnit(got.OrganizationalUnit[0]) {
+		return fmt.Errorf("the subject %.200q does not have one unit that names a CA", got)
+	}
+	want := pki.Subject(cluster, got.OrganizationalUnit[0])
+	if got.CommonName != want.CommonName || !slices.Equal(got.Organization, want.Organization) {
 		return fmt.Errorf("the subject is %.200q, not %q", got, want)
 	}
 	foreign := slices.ContainsFunc(request.DNSNames, func(name string) bool { return name != standardDNSName })

@@ -20,6 +20,8 @@ import (
 	"towline.io/towline/hub/internal/pki"
 )
 
+const someUnit = "towline:ca:0123456789abcdef"
+
 // request is a klusterlet's, in parts that a test can change before it is signed.
 type request struct {
 	certificatesv1.CertificateSigningRequest
@@ -31,7 +33,7 @@ type request struct {
 
 func newRequest(t *testing.T, cluster string) *request {
 	r := &request{
-		x509:     x509.CertificateRequest{Subject: pki.Subject(cluster), DNSNames: []string{"towline.addon.open-cluster-management.io"}},
+		x509:     x509.CertificateRequest{Subject: pki.Subject(cluster, someUnit), DNSNames: []string{"towline.addon.open-cluster-management.io"}},
 		key:      newKey(t, elliptic.P256()),
 		standing: standing{cluster: cluster, accepted: true, hasAddon: true, enrolled: true},
 		mangle:   func([]byte) {},
@@ -111,10 +113,12 @@ func TestCheck(t *testing.T) {
 		{"a wrong signature", func(r *request) { r.mangle = func(der []byte) { der[len(der)-1]++ } }, "signature"},
 		{"a weak key", func(r *request) { r.key = newKey(t, elliptic.P224()) }, "the key"},
 
-		{"another cluster's subject", func(r *request) { r.x509.Subject = pki.Subject("prod-2") }, "subject"},
+		{"another cluster's subject", func(r *request) { r.x509.Subject = pki.Subject("prod-2", someUnit) }, "subject"},
 		{"a further group", func(r *request) { r.x509.Subject.Organization = []string{"towline:agents", "system:masters"} }, "subject"},
 		{"no group", func(r *request) { r.x509.Subject.Organization = nil }, "subject"},
-		{"a unit", func(r *request) { r.x509.Subject.OrganizationalUnit = []string{"x"} }, "subject"},
+		{"no unit", func(r *request) { r.x509.Subject.OrganizationalUnit = nil }, "subject"},
+		{"a further unit", func(r *request) { r.x509.Subject.OrganizationalUnit = []string{someUnit, someUnit + "0"} }, "subject"},
+		{"another unit", func(r *request) { r.x509.Subject.OrganizationalUnit = []string{"x"} }, "subject"},
 		{"the hub's name", func(r *request) { r.x509.DNSNames = append(r.x509.DNSNames, "hub.example.com") }, "alternative name"},
 		{"an IP address", func(r *request) { r.x509.IPAddresses = []net.IP{{192, 0, 2, 1}} }, "alternative name"},
 		{"an email address", func(r *request) { r.x509.EmailAddresses = []string{"a@example.com"} }, "alternative name"},
@@ -128,10 +132,10 @@ func TestCheck(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			r := newRequest(t, "prod")
 			tc.change(r)
-			key, err := check(r.signed(t), r.standing)
+			parsed, err := check(r.signed(t), r.standing)
 			if tc.refusal == "" {
 				must(t, err)
-				if !r.key.Public().(*ecdsa.PublicKey).Equal(key) {
+				if !r.key.Public().(*ecdsa.PublicKey).Equal(parsed.PublicKey) {
 					t.Error("the key is not the request's")
 				}
 			} else if err == nil || !strings.Contains(err.Error(), tc.refusal) {

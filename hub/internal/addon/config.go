@@ -29,28 +29,49 @@ const containerID = "deployments:" + agentName + ":" + containerName
 // deploymentConfig is the sum of the AddOnDeploymentConfigs that apply to a cluster.
 type deploymentConfig addonv1beta1.AddOnDeploymentConfigSpec
 
-// configsOf names the addon's own configs or, if it has none, the defaults. It does not go by the addon's
+// configsOf names the addon's own configs or, if it has none, its enrolment's. It does not go by the addon's
 // status.configReferences: a restore empties that for a while, and a cluster could point it at another's proxy password.
-func configsOf(ctx context.Context, reader client.Reader, addon *addonv1beta1.ManagedClusterAddOn) ([]client.ObjectKey, error) {
-	if keys := configKeys(addon.Spec.Configs); len(keys) > 0 {
+func (a *agentAddon) configsOf(ctx context.Context, addon *addonv1beta1.ManagedClusterAddOn) ([]client.ObjectKey, error) {
+	keys := configKeys(addon.Spec.Configs)
+	if len(keys) > 0 {
 		return keys, nil
 	}
-	var definition addonv1beta1.ClusterManagementAddOn
-	if err := reader.Get(ctx, client.ObjectKey{Name: Name}, &definition); err != nil {
-		return nil, fmt.Errorf("read the default configs: %w", err)
+	enrollment, err := a.enrollmentOf(ctx, addon.Namespace)
+	if err != nil {
+		return nil, err
 	}
-	return configKeys(definition.Spec.DefaultConfigs), nil
+	for _, ref := range enrollment.Spec.AgentConfigs {
+		keys = append(keys, client.ObjectKey{Namespace: enrollment.Namespace, Name: ref.Name})
+	}
+	if len(keys) > 0 {
+		return keys, nil
+	}
+	return nil, a.refuseDefaultConfigs(ctx)
 }
 
-func configOf(ctx context.Context, reader client.Reader, addon *addonv1beta1.ManagedClusterAddOn) (deploymentConfig, error) {
-	keys, err := configsOf(ctx, reader, addon)
+// refuseDefaultConfigs turns away OCM's usual place for a fleet's config. Honoured, it would vanish in a restore and
+// take every agent's proxy with it; ignored, it would leave an administrator guessing.
+func (a *agentAddon) refuseDefaultConfigs(ctx context.Context) error {
+	var definition addonv1beta1.ClusterManagementAddOn
+	if err := a.reader.Get(ctx, client.ObjectKey{Name: Name}, &definition); err != nil {
+		return fmt.Errorf("read the ClusterManagementAddOn: %w", err)
+	}
+	if len(configKeys(definition.Spec.DefaultConfigs)) > 0 {
+		return errors.New("the ClusterManagementAddOn's defaultConfigs are not used, since backups leave that kind out: " +
+			"name the configs in the FleetEnrollment's spec.agentConfigs instead")
+	}
+	return nil
+}
+
+func (a *agentAddon) configOf(ctx context.Context, addon *addonv1beta1.ManagedClusterAddOn) (deploymentConfig, error) {
+	keys, err := a.configsOf(ctx, addon)
 	if err != nil {
 		return deploymentConfig{}, err
 	}
 	var sum deploymentConfig
 	for _, key := range keys {
 		var config addonv1beta1.AddOnDeploymentConfig
-		if err := reader.Get(ctx, key, &config); err != nil {
+		if err := a.reader.Get(ctx, key, &config); err != nil {
 			return deploymentConfig{}, fmt.Errorf("read AddOnDeploymentConfig %s: %w", key, err)
 		}
 		sum.add(config.Spec)

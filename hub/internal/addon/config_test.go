@@ -20,6 +20,8 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"towline.io/towline/api/v1alpha1"
 )
 
 func parseConfigs(t *testing.T, specs ...string) *deploymentConfig {
@@ -135,10 +137,12 @@ func agentPod(t *testing.T, work *workv1.ManifestWork) corev1.PodSpec {
 func TestWorkFollowsDeploymentConfigs(t *testing.T) {
 	h := startHub(t)
 	cluster := h.join()
-	h.enrol(cluster)
+	enrollment := h.enrol(cluster)
 	_, defaults := h.newConfig("fleet", "nodePlacement: {nodeSelector: {role: fleet-default}}")
 	h.merge(h.definition(), "spec: {defaultConfigs: "+defaults+"}")
 	defer h.merge(h.definition(), "spec: {defaultConfigs: null}")
+	h.awaitRefusal(cluster, "spec.agentConfigs")
+	h.merge(enrollment, "spec: {agentConfigs: [{name: fleet}]}")
 	h.awaitWork(cluster, "fleet-default")
 
 	config, own := h.newConfig("own", `
@@ -191,5 +195,41 @@ func TestHubsOwnClusterGetsTheAgentOutsideTheHubsNamespace(t *testing.T) {
 		if o.GetNamespace() == h.namespace {
 			t.Errorf("%s %s is in the hub's namespace", o.GetKind(), o.GetName())
 		}
+	}
+}
+
+// restore makes an enrolment anew from a backup, as if on another hub. The hub must be stopped.
+func (h *hub) restore(backup *v1alpha1.FleetEnrollment) *v1alpha1.FleetEnrollment {
+	must(h.T, h.client.Delete(h.Context(), backup))
+	e := &v1alpha1.FleetEnrollment{Spec: backup.Spec, ObjectMeta: metav1.ObjectMeta{Namespace: backup.Namespace, Name: backup.Name, Annotations: backup.Annotations}}
+	must(h.T, h.client.Create(h.Context(), e))
+	return e
+}
+
+func TestRestoreKeepsTheFleetsConfig(t *testing.T) {
+	const spec = "{agentInstallNamespace: edge, proxyConfig: {httpsProxy: proxy.example}, registries: [{source: example.com, mirror: mirror.example}]}"
+	h := startHub(t)
+	cluster := h.join()
+	enrollment := h.enrol(cluster)
+	config, _ := h.newConfig("fleet", spec)
+	h.merge(enrollment, "spec: {agentConfigs: [{name: fleet}]}")
+	before := h.awaitWork(cluster, "--namespace=edge")
+
+	// The config is the last to come back, and the ClusterManagementAddOn never does.
+	h.stop()
+	must(t, h.client.Delete(t.Context(), h.definition()))
+	must(t, h.client.Delete(t.Context(), config))
+	h.restore(enrollment)
+	h.restart("example.com/agent:1")
+	if got := h.awaitRefusal(cluster, `"fleet" not found`).Status.Namespace; got != "edge" {
+		t.Errorf("the certificate is sent to %s", got)
+	}
+	if diff := cmp.Diff(before.Spec, h.awaitWork(cluster, "").Spec); diff != "" {
+		t.Errorf("the work changed without its config: %s", diff)
+	}
+	must(t, h.client.Delete(t.Context(), before))
+	h.newConfig("fleet", spec)
+	if diff := cmp.Diff(agentPod(t, before), agentPod(t, h.awaitWork(cluster, ""))); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -33,13 +33,14 @@ func setupRerender(mgr ctrl.Manager, opts Options, trigger func(ctx context.Cont
 	members := func(_ context.Context, o client.Object) []ctrl.Request {
 		return clusters(func(_, enrollment string) bool { return enrollment == o.GetName() })
 	}
+	agent := newAgentAddon(mgr, opts)
 	users := func(ctx context.Context, config client.Object) []ctrl.Request {
 		return clusters(func(cluster, _ string) bool {
 			var addon addonv1beta1.ManagedClusterAddOn
 			if mgr.GetClient().Get(ctx, client.ObjectKey{Namespace: cluster, Name: Name}, &addon) != nil {
 				return false // it is rendered when it appears
 			}
-			keys, err := configsOf(ctx, mgr.GetClient(), &addon)
+			keys, err := agent.configsOf(ctx, &addon)
 			return err == nil && slices.Contains(keys, client.ObjectKeyFromObject(config))
 		})
 	}
@@ -58,7 +59,7 @@ func setupRerender(mgr ctrl.Manager, opts Options, trigger func(ctx context.Cont
 	edited := predicate.GenerationChangedPredicate{}
 	return ctrl.NewControllerManagedBy(mgr).Named("addon-rerender").
 		For(&v1alpha1.FleetCluster{}, builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Watches(&v1alpha1.FleetEnrollment{}, handler.EnqueueRequestsFromMapFunc(members), builder.WithPredicates(predicate.Or(edited, imagesChanged))).
+		Watches(&v1alpha1.FleetEnrollment{}, handler.EnqueueRequestsFromMapFunc(members), builder.WithPredicates(predicate.Or(edited, imagesChanged(opts.Image)))).
 		Watches(&addonv1beta1.ClusterManagementAddOn{}, handler.EnqueueRequestsFromMapFunc(all), builder.WithPredicates(isOurs, edited)).
 		Watches(&addonv1beta1.AddOnDeploymentConfig{}, handler.EnqueueRequestsFromMapFunc(users), builder.WithPredicates(edited)).
 		WatchesRawSource(hubChanges).
@@ -68,8 +69,10 @@ func setupRerender(mgr ctrl.Manager, opts Options, trigger func(ctx context.Cont
 		}))
 }
 
-var imagesChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	a, _ := upgradeOf(e.ObjectOld.(*v1alpha1.FleetEnrollment))
-	b, _ := upgradeOf(e.ObjectNew.(*v1alpha1.FleetEnrollment))
-	return a.Stable != b.Stable || a.Target != b.Target || !slices.Equal(a.Canaries, b.Canaries)
-}}
+func imagesChanged(image string) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		a, _ := upgradeOf(e.ObjectOld.(*v1alpha1.FleetEnrollment), image)
+		b, _ := upgradeOf(e.ObjectNew.(*v1alpha1.FleetEnrollment), image)
+		return a.Stable != b.Stable || a.Target != b.Target || !slices.Equal(a.Canaries, b.Canaries)
+	}}
+}

@@ -102,12 +102,13 @@ func (s *signer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 		return ctrl.Result{}, fmt.Errorf("observe the cluster: %w", err)
 	}
 	// Someone else's approval does not excuse a request from the check.
-	key, refusal := check(csr, standing)
+	request, refusal := check(csr, standing)
 	if refusal != nil {
 		s.logRefusal(ctx, csr, refusal)
 		return ctrl.Result{}, nil
 	}
-	cert, err := s.opts.PKI.Issue(standing.cluster, key, lifetime(csr, s.opts.CertLifetime))
+	// With any unit but the one that it asked for, the klusterlet would ask again at once.
+	cert, err := s.opts.PKI.Issue(standing.cluster, request.Subject.OrganizationalUnit[0], request.PublicKey, lifetime(csr, s.opts.CertLifetime))
 	if err != nil {
 		return ctrl.Result{}, err
 	}

@@ -67,3 +67,34 @@ func TestDeniedRequestIsDeletedInTime(t *testing.T) {
 	must(t, err)
 	h.awaitGone(csr)
 }
+
+func TestRegistrationFollowsTheCAThatSigns(t *testing.T) {
+	h := startHub(t)
+	cluster := h.join()
+	h.enrol(cluster)
+	addon, seen := addonOf(cluster), ""
+	changes := func() {
+		t.Helper()
+		unit := func() string { return addon.Status.Registrations[0].CustomSigner.Subject.OrganizationUnits[0] }
+		h.await(addon, func() bool { return len(addon.Status.Registrations) > 0 && unit() != seen })
+		seen = unit()
+	}
+	changes()
+	first, secret := seen, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: "towline-ca"}}
+	h.await(secret, func() bool { return true })
+	backup := secret.Data
+
+	h.stop()
+	must(t, h.client.Delete(t.Context(), secret))
+	h.restart("example.com/agent:1")
+	changes()
+
+	// The client CA alone, which changes no manifest.
+	secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.namespace, Name: "towline-ca"}}
+	h.await(secret, func() bool { return true })
+	secret.Data["client-ca.crt"], secret.Data["client-ca.key"] = backup["client-ca.crt"], backup["client-ca.key"]
+	must(t, h.client.Update(t.Context(), secret))
+	if changes(); seen != first {
+		t.Errorf("the unit is %s under the CA that had %s", seen, first)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/condition"
@@ -30,8 +31,10 @@ const (
 
 // upgrade says which image each of an enrolment's clusters is given.
 type upgrade struct {
-	// Stable is for every cluster but the canaries.
-	Stable string `json:"stable"`
+	// UID is the enrolment's when this was written. A restore changes it.
+	UID types.UID `json:"uid"`
+	// Stable is for every cluster but the canaries. It is empty if the hub cannot know it: each then keeps what it has.
+	Stable string `json:"stable,omitempty"`
 	// Target is on trial. Without it, the rest is empty.
 	Target   string   `json:"target,omitempty"`
 	Canaries []string `json:"canaries,omitempty"`
@@ -148,7 +151,7 @@ func (u upgrade) isBack(c fleet.Cluster) bool {
 }
 
 func (u upgrade) report(recheckIn time.Duration, reason, format string, args ...any) step {
-	message := fmt.Sprintf(format, args...) + fmt.Sprintf(". The new image is %s; the other clusters keep %s", u.Target, u.Stable)
+	message := fmt.Sprintf(format, args...) + fmt.Sprintf(". The new image is %s; the other clusters keep %s", u.Target, cmp.Or(u.Stable, "what they have"))
 	return step{upgrade: u, cause: condition.Cause{Reason: reason, Message: message}, recheckIn: recheckIn}
 }
 
@@ -156,21 +159,25 @@ func rolledOut(image string) step {
 	return step{upgrade: upgrade{Stable: image}, cause: condition.Cause{Reason: "RolledOut", Message: "every cluster is given " + image}}
 }
 
-// firstUpgrade is for an enrolment that is new or has lost its record, through which an image on trial must not spread.
-// It starts from what most of its agents run, else from what the other enrolments give out, else from the hub's image.
-func firstUpgrade(image string, members []fleet.Cluster, stableElsewhere []string) upgrade {
-	commonest, count := "", map[string]int{}
-	for _, c := range members {
-		if runs := c.Fleet.Status.Agent.Image; runs != "" && connected(c) {
-			if count[runs]++; count[runs] > count[commonest] || count[runs] == count[commonest] && commonest == image {
-				commonest = runs
-			}
-		}
+// restored is what can be believed of a record from a backup. The fleet may have moved on since, so any stable image
+// but the hub's could be a downgrade. The hub's may yet be one that failed, so it goes on trial.
+func (u upgrade) restored(image string) upgrade {
+	if u.Stable == image {
+		return upgrade{Stable: image}
 	}
-	if len(stableElsewhere) > 0 && !slices.Contains(stableElsewhere, image) {
-		image = slices.Max(stableElsewhere)
+	return upgrade{Canaries: u.Canaries, Selector: u.Selector}
+}
+
+// firstUpgrade is for an enrolment that is new or has lost its record. given are the images in its clusters' ManifestWorks.
+// No cluster's image is taken for another's, since a cluster can say what it likes and can edit its own ManifestWork.
+func firstUpgrade(image string, given, stableElsewhere []string) upgrade {
+	switch {
+	case slices.ContainsFunc(given, func(g string) bool { return g != image }):
+		return upgrade{}
+	case len(given) == 0 && len(stableElsewhere) > 0 && !slices.Contains(stableElsewhere, image):
+		return upgrade{Stable: slices.Max(stableElsewhere)} // an image on trial there must not spread through here
 	}
-	return upgrade{Stable: cmp.Or(commonest, image)}
+	return upgrade{Stable: image}
 }
 
 func connected(c fleet.Cluster) bool {

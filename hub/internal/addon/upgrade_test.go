@@ -156,18 +156,88 @@ func TestChoiceOfCanaries(t *testing.T) {
 	tr.expect(gathering, "new", "AwaitingCanaries", "c000")
 }
 
-func TestFirstUpgradeSpreadsNoImageOnTrial(t *testing.T) {
-	tr := newTrial(t, 2)
-	tr.runs(0, "new")
-	for _, c := range []struct {
-		members   []fleet.Cluster
-		elsewhere []string
-		want      string
-	}{{nil, nil, "new"}, {nil, []string{"old"}, "old"}, {nil, []string{"old", "new"}, "new"}, {tr.members, nil, "old"}} {
-		if got := firstUpgrade("new", c.members, c.elsewhere); got.Stable != c.want {
-			t.Errorf("%d members beside %v: got %+v", len(c.members), c.elsewhere, got)
+func TestFirstUpgradeSpreadsNoImageOnTrialAndNoneOfAClusters(t *testing.T) {
+	for _, c := range []struct{ given, elsewhere, want string }{
+		{"", "", "new"}, {"", "old", "old"}, {"", "old new", "new"},
+		{"new new", "old", "new"}, {"old new", "", ""}, {"foreign foreign new", "new", ""},
+	} {
+		if got := firstUpgrade("new", strings.Fields(c.given), strings.Fields(c.elsewhere)); got.Stable != c.want {
+			t.Errorf("%+v: got %+v", c, got)
 		}
 	}
+}
+
+func TestRecordFromABackupGivesNobodyItsImages(t *testing.T) {
+	for _, c := range []struct {
+		record, status string
+		believed       bool
+		stable         string
+	}{
+		{`{"uid": "now", "stable": "v1"}`, "v1", true, "v1"},
+		{`{"uid": "then", "stable": "v2"}`, "", false, "v2"},
+		{`{"uid": "then", "stable": "v1"}`, "", false, ""},
+		{`{"uid": "then", "stable": "v0", "target": "v1", "canaries": ["a"]}`, "", false, ""},
+		{`{"uid": "then", "stable": "v1", "target": "v2", "canaries": ["a"]}`, "", false, ""},
+		// Restored over the enrolment that was there.
+		{`{"uid": "now", "stable": "v1"}`, "v2", false, "v2"},
+		{`{"uid": "now", "stable": "v1", "target": "v2", "canaries": ["a"]}`, "v2", false, "v2"},
+	} {
+		e := &v1alpha1.FleetEnrollment{ObjectMeta: metav1.ObjectMeta{UID: "now", Annotations: map[string]string{annotationUpgrade: c.record}}}
+		e.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionAgentUpToDate, Message: rolledOut(c.status).cause.Message}}
+		_, believed := upgradeOf(e, "v2")
+		if u, ok := salvage(e, "v2"); !ok || believed != c.believed || u.Stable != c.stable || u.Target != "" {
+			t.Errorf("%+v: believed %t, and salvaged %+v", c, believed, u)
+		}
+	}
+}
+
+func TestClustersKeepTheirImagesWhenTheRecordIsOldOrLost(t *testing.T) {
+	const v1, v2, v3 = "example.com/agent:1", "example.com/agent:2", "example.com/agent:3"
+	h := startHub(t)
+	canary, kept, bare := h.join(), h.join(), h.join()
+	enrollment := h.enrol(canary)
+	for _, name := range []string{kept, bare} {
+		h.create(&v1alpha1.FleetCluster{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.LabelEnrollment: enrollment.Name}}})
+	}
+	h.merge(&clusterv1.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: canary}}, "metadata: {labels: {ring: canary}}")
+	h.awaitWork(canary, v1)
+	h.merge(enrollment, "spec: {agentUpgrade: {canarySelector: {matchLabels: {ring: canary}}, soak: 0s}}")
+	backup := enrollment.DeepCopy()
+	h.runs(canary, v2)
+	h.restart(v2)
+	h.awaitWork(kept, v2)
+	work := h.awaitWork(bare, v2)
+
+	// The canary is fresh, and on neither of the hub's images, so no trial passes.
+	keeps := func(marker, image string) {
+		t.Helper()
+		h.merge(enrollment, "spec: {argoCD: {namespace: "+marker+"}}")
+		h.restart(image)
+		if got := agentPod(t, h.awaitWork(kept, marker)).Containers[0].Image; got != v2 {
+			t.Errorf("%s: the cluster went from %s to %s", marker, v2, got)
+		}
+	}
+	h.stop()
+	h.runs(canary, "example.com/foreign")
+	must(t, h.client.Delete(t.Context(), work))
+	enrollment = h.restore(backup)
+	keeps("old-record", v2)
+	h.awaitRefusal(bare, "until the canaries have passed")
+
+	h.stop()
+	h.merge(enrollment, "metadata: {annotations: null}")
+	keeps("lost-record", v3)
+	h.runs(canary, v3)
+	h.awaitWork(kept, v3)
+	h.awaitWork(bare, v3)
+}
+
+// runs has a cluster's agent report an image or, without one, go away.
+func (h *hub) runs(cluster, image string) {
+	var fc v1alpha1.FleetCluster
+	must(h.T, h.client.Get(h.Context(), client.ObjectKey{Name: cluster}, &fc))
+	setAgent(&fc.Status, image, time.Now())
+	must(h.T, h.client.Status().Update(h.Context(), &fc))
 }
 
 func TestImageThatNeverRunsStaysWithItsCanariesAndAGoodOneSpreads(t *testing.T) {
@@ -208,12 +278,6 @@ func TestUpgradeSurvivesRestartsOfTheHub(t *testing.T) {
 	h.create(&v1alpha1.FleetCluster{ObjectMeta: metav1.ObjectMeta{Name: other, Labels: map[string]string{v1alpha1.LabelEnrollment: enrollment.Name}}})
 	h.merge(&clusterv1.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: canary}}, "metadata: {labels: {ring: canary}}")
 	h.merge(enrollment, "spec: {agentUpgrade: {canarySelector: {matchLabels: {ring: canary}}, soak: 0s, timeout: 1s}}")
-	runs := func(cluster, image string) {
-		var fc v1alpha1.FleetCluster
-		must(t, h.client.Get(t.Context(), client.ObjectKey{Name: cluster}, &fc))
-		setAgent(&fc.Status, image, time.Now())
-		must(t, h.client.Status().Update(t.Context(), &fc))
-	}
 	says := func(reason string) {
 		h.await(enrollment, func() bool {
 			c := meta.FindStatusCondition(enrollment.Status.Conditions, v1alpha1.ConditionAgentUpToDate)
@@ -222,16 +286,16 @@ func TestUpgradeSurvivesRestartsOfTheHub(t *testing.T) {
 	}
 	for _, cluster := range []string{canary, other} {
 		h.awaitWork(cluster, "example.com/agent:1")
-		runs(cluster, "example.com/agent:1")
+		h.runs(cluster, "example.com/agent:1")
 	}
 
 	h.restart("example.com/agent:2")
 	h.awaitWork(canary, "example.com/agent:2")
-	runs(canary, "")
+	h.runs(canary, "")
 	says("Halted")
 
 	h.stop()
-	// As after a restore.
+	// The status is not needed.
 	must(t, h.client.Status().Patch(t.Context(), enrollment, client.RawPatch(types.MergePatchType, []byte(`{"status":{"conditions":null}}`))))
 	h.merge(enrollment, "spec: {argoCD: {namespace: rendered-again}}")
 	h.restart("example.com/agent:2")
@@ -240,7 +304,7 @@ func TestUpgradeSurvivesRestartsOfTheHub(t *testing.T) {
 		t.Errorf("the other cluster has %s", got)
 	}
 
-	runs(canary, "example.com/agent:2")
+	h.runs(canary, "example.com/agent:2")
 	says("RolledOut")
 	h.awaitWork(other, "example.com/agent:2")
 }

@@ -22,21 +22,13 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 )
 
-const (
-	// annotationUpgrade, on a FleetEnrollment, holds its upgrade as JSON. Backups drop status, so it cannot be there.
-	annotationUpgrade = "towline.io/agent-upgrade"
-	// upgradePace is how long to gather clusters' changes before a look at the canaries.
-	upgradePace = 500 * time.Millisecond
-)
-
-func upgradeOf(enrollment *v1alpha1.FleetEnrollment) (u upgrade, ok bool) {
-	err := json.Unmarshal([]byte(enrollment.Annotations[annotationUpgrade]), &u)
-	return u, err == nil && u.Stable != "" && (u.Target != "" || len(u.Canaries) == 0)
-}
+// upgradePace is how long to gather clusters' changes before a look at the canaries.
+const upgradePace = 500 * time.Millisecond
 
 // upgrader records each enrolment's upgrade. Manifests are rendered from that record alone.
 type upgrader struct {
 	client client.Client
+	live   client.Reader
 	opts   Options
 	clock  clock.PassiveClock
 }
@@ -57,7 +49,7 @@ func setupUpgrader(mgr ctrl.Manager, opts Options) error {
 		For(&v1alpha1.FleetEnrollment{}).
 		Watches(&v1alpha1.FleetCluster{}, clusters).
 		Watches(&clusterv1.ManagedCluster{}, clusters).
-		Complete(&upgrader{client: mgr.GetClient(), opts: opts, clock: clock.RealClock{}})
+		Complete(&upgrader{client: mgr.GetClient(), live: mgr.GetAPIReader(), opts: opts, clock: clock.RealClock{}})
 }
 
 func (r *upgrader) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -68,17 +60,16 @@ func (r *upgrader) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	if err := r.client.Get(ctx, req.NamespacedName, &enrollment); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	current, ok := upgradeOf(&enrollment)
+	current, ok := upgradeOf(&enrollment, r.opts.Image)
 	var members []fleet.Cluster
 	if !ok || current.Stable != r.opts.Image {
 		members = r.members(enrollment.Name)
 	}
 	if !ok {
-		elsewhere, err := r.stableImages(ctx)
-		if err != nil {
+		var err error
+		if current, err = r.startOver(ctx, &enrollment, members); err != nil {
 			return ctrl.Result{}, err
 		}
-		current = firstUpgrade(r.opts.Image, members, elsewhere)
 	}
 	next := current.next(r.opts.Image, enrollment.Spec.AgentUpgrade, members, r.clock.Now().UTC())
 	err := r.record(ctx, &enrollment, next)
@@ -101,13 +92,26 @@ func (r *upgrader) members(enrollment string) (members []fleet.Cluster) {
 	return members
 }
 
+// startOver is for an enrolment whose record is missing or from a backup.
+func (r *upgrader) startOver(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, members []fleet.Cluster) (upgrade, error) {
+	if u, ok := salvage(enrollment, r.opts.Image); ok {
+		return u, nil
+	}
+	given, err := givenImages(ctx, r.live, members)
+	if err != nil {
+		return upgrade{}, err
+	}
+	elsewhere, err := r.stableImages(ctx)
+	return firstUpgrade(r.opts.Image, given, elsewhere), err
+}
+
 func (r *upgrader) stableImages(ctx context.Context) (images []string, err error) {
 	var list v1alpha1.FleetEnrollmentList
 	if err := r.client.List(ctx, &list, client.InNamespace(r.opts.Namespace)); err != nil {
 		return nil, fmt.Errorf("list FleetEnrollments: %w", err)
 	}
 	for i := range list.Items {
-		if u, ok := upgradeOf(&list.Items[i]); ok {
+		if u, ok := salvage(&list.Items[i], r.opts.Image); ok {
 			images = append(images, u.Stable)
 		}
 	}
@@ -116,6 +120,7 @@ func (r *upgrader) stableImages(ctx context.Context) (images []string, err error
 
 // record fails with a conflict if the step was taken from an outdated enrolment.
 func (r *upgrader) record(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, s step) error {
+	s.UID = enrollment.UID
 	text, err := json.Marshal(s.upgrade)
 	if err != nil {
 		return err

@@ -28,6 +28,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"towline.io/towline/api/v1alpha1"
+	hubscheme "towline.io/towline/hub/internal/scheme"
 	"towline.io/towline/internal/apitest"
 )
 
@@ -51,7 +52,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	c, err := client.New(server.Config, client.Options{})
+	c, err := client.New(server.Config, client.Options{Scheme: hubscheme.New()})
 	must(t, err)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "pki-"}}
 	must(t, c.Create(t.Context(), namespace))
@@ -75,7 +76,7 @@ func (f *fixture) secret(t *testing.T) *corev1.Secret {
 func agentCert(t *testing.T, s *Store, lifetime time.Duration) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
-	issued, err := s.Issue("prod", key.Public(), lifetime)
+	issued, err := s.Issue("prod", "unit", key.Public(), lifetime)
 	must(t, err)
 	certs, err := certutil.ParseCertsPEM(issued)
 	must(t, err)
@@ -197,7 +198,7 @@ func TestIssue(t *testing.T) {
 		t.Errorf("ends at %s, not with the CA", last.NotAfter)
 	}
 	f.clock.Step(authorityLifetime)
-	if _, err := s.Issue("prod", last.PublicKey, time.Hour); err == nil || s.Ready(nil) == nil {
+	if _, err := s.Issue("prod", "unit", last.PublicKey, time.Hour); err == nil || s.Ready(nil) == nil {
 		t.Error("an expired CA is still in use")
 	}
 }

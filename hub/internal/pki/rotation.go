@@ -17,7 +17,7 @@ const (
 	steady phase = ""
 	// trusting has the new CAs trusted, and the old ones signing.
 	trusting phase = "Trusting"
-	// retiring has the new CAs signing, and the old ones trusted until all that they signed has expired.
+	// retiring has the new CAs signing, and the old ones trusted until no agent uses what they signed, or it has all expired.
 	retiring phase = "Retiring"
 )
 
@@ -33,6 +33,8 @@ type world struct {
 	lagging []string
 	// agents are those that are connected, or were a moment ago.
 	agents []agent
+	// absent are the others that are enrolled and not revoked.
+	absent []agent
 	// offer is the administrator's serving certificate. If there is none, refusal says why one that is wanted will not do.
 	offer   *custom
 	refusal error
@@ -41,6 +43,8 @@ type world struct {
 type agent struct {
 	cluster string
 	trusts  []string
+	// expiry is that of the certificate that opened its last stream.
+	expiry time.Time
 }
 
 // step is the state that should follow, and an account of it for the administrator.
@@ -74,17 +78,21 @@ func (s *step) advanceCAs(w world) error {
 	case s.Phase == trusting && s.client.hasSuccessor() && s.server.hasSuccessor():
 		// Nobody can connect under a CA that has expired, so nobody is worth waiting for.
 		if behind := w.without(s.server.newest()); len(behind) > 0 && w.now.Before(s.Until) && w.now.Before(s.expiry()) {
-			s.caStatus, s.waiting = "Trusting: "+waitingFor(behind, s.Until), true
+			s.caStatus, s.waiting = "Trusting: "+waitingFor(behind, "trust the new CA", s.Until), true
 			return nil
 		}
 		s.client, s.server = s.client.promoted(), s.server.promoted()
 		// The tenth covers a certificate that is being signed at this moment, and clocks that differ.
 		s.Phase, s.Until = retiring, later(s.IssuedUntil, w.now.Add(w.certLifetime+w.certLifetime/10))
+		// One that the old CA signed in this very second passes for new. Its klusterlet is awake, and about to replace it.
+		s.NewFrom, s.AbsentUntil = later(s.IssuedUntil, w.now.Add(w.certLifetime)).Truncate(time.Second), w.now.Add(patience)
 	case s.Phase == retiring:
-		if !w.now.Before(s.Until) {
-			s.client, s.server = s.client.alone(), s.server.alone()
-			s.Phase, s.Until = steady, time.Time{}
+		if behind, until := s.notReissued(w); len(behind) > 0 {
+			s.caStatus, s.waiting = "Retiring: "+waitingFor(behind, "connect with a new certificate", until), true
+			return nil
 		}
+		s.client, s.server = s.client.alone(), s.server.alone()
+		s.Phase, s.Until, s.NewFrom, s.AbsentUntil = steady, time.Time{}, time.Time{}, time.Time{}
 	case w.forced, s.Phase == trusting, !w.now.Before(s.due()): // trusting with no successor was edited by hand
 		s.Phase, s.Until, s.began = trusting, w.now.Add(patience), true
 		s.caStatus = "Trusting: the new CAs are being handed out"
@@ -92,9 +100,24 @@ func (s *step) advanceCAs(w world) error {
 	}
 	s.caStatus = "Steady: the next change is due at " + timestamp(s.due())
 	if s.Phase == retiring {
-		s.caStatus = "Retiring: the new CAs sign, and the old ones are trusted until " + timestamp(s.Until)
+		s.caStatus = "Retiring: the new CAs sign, and the old ones are trusted until " + timestamp(s.Until) + " at the latest"
 	}
 	return nil
+}
+
+// notReissued lists the clusters that may still depend on the old client CA, and says how long they are waited for.
+// One that is absent for longer gets a new certificate when its klusterlet is back.
+func (s state) notReissued(w world) (clusters []string, until time.Time) {
+	wait := func(agents []agent, limit time.Time) {
+		for _, a := range agents {
+			if a.expiry.Before(s.NewFrom) && w.now.Before(limit) {
+				clusters, until = append(clusters, a.cluster), later(until, limit)
+			}
+		}
+	}
+	wait(w.agents, s.Until)
+	wait(w.absent, earlier(s.AbsentUntil, s.Until))
+	return clusters, until
 }
 
 func (s *step) advanceServing(w world) {
@@ -122,7 +145,7 @@ func (s *step) advanceServing(w world) {
 	default:
 		renewal := s.custom != nil && s.custom.issuer().Equal(w.offer.issuer())
 		if behind := w.without(w.offer.issuer()); len(behind) > 0 && !renewal && w.now.Before(s.IssuerUntil) {
-			s.servingStatus, s.waiting = "Trusting: "+waitingFor(behind, s.IssuerUntil), true
+			s.servingStatus, s.waiting = "Trusting: "+waitingFor(behind, "trust the new CA", s.IssuerUntil), true
 			return
 		}
 		s.custom = w.offer
@@ -152,12 +175,12 @@ func (w world) without(ca *x509.Certificate) []string {
 	return clusters
 }
 
-func waitingFor(clusters []string, until time.Time) string {
+func waitingFor(clusters []string, to string, until time.Time) string {
 	who := "cluster " + slices.Min(clusters)
 	if len(clusters) > 1 {
 		who += fmt.Sprintf(" and %d more", len(clusters)-1)
 	}
-	return fmt.Sprintf("waiting for %s to trust the new CA, until %s at the latest", who, timestamp(until))
+	return fmt.Sprintf("waiting for %s to %s, until %s at the latest", who, to, timestamp(until))
 }
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }

@@ -52,7 +52,7 @@ func TestNoHistoryLocksAnyoneOut(t *testing.T) {
 		for i := range 3 {
 			w.agents = append(w.agents, agent{cluster: fmt.Sprint(i), trusts: fingerprints(stored.server.certs)})
 		}
-		var issued []leaf
+		issued := make([]leaf, 3) // what each agent is connected with
 		for range 400 {
 			w.now = w.now.Add(time.Duration(random.IntN(600)) * time.Second)
 			switch random.IntN(8) {
@@ -63,7 +63,9 @@ func TestNoHistoryLocksAnyoneOut(t *testing.T) {
 			case 4:
 				w.forced, w.certLifetime = true, time.Duration(1+random.IntN(8))*time.Hour
 			case 5:
-				issued = append(issued, leaf{replicas[0].client.signer(), w.now.Add(w.certLifetime)})
+				i, expiry := random.IntN(3), w.now.Add(w.certLifetime)
+				issued[i], w.agents[i].expiry = leaf{replicas[0].client.signer(), expiry}, expiry
+				w.now = w.now.Add(time.Second)
 			}
 			w.lagging = nil
 			for _, r := range replicas {
@@ -130,4 +132,28 @@ func TestExpiredCAIsReplacedWithoutWaiting(t *testing.T) {
 	s := mustAdvance(t, mustAdvance(t, newState(t), w).state, w)
 	must(t, s.client.checkExpiry(w.now))
 	must(t, s.server.checkExpiry(w.now))
+}
+
+func TestRetiringEndsOnceNobodyNeedsTheOldCA(t *testing.T) {
+	const lifetime = 30 * 24 * time.Hour
+	w := world{now: epoch, certLifetime: lifetime, forced: true}
+	s := mustAdvance(t, mustAdvance(t, newState(t), w).state, w).state
+	renewed := []agent{{cluster: "renewed", expiry: epoch.Add(lifetime)}}
+	old := []agent{{cluster: "old", expiry: epoch.Add(lifetime - time.Second)}}
+	for _, c := range []struct {
+		agents, absent []agent
+		after          time.Duration
+		status         string
+	}{
+		{renewed, renewed, 0, "Steady"},
+		{renewed, old, patience - time.Second, "Retiring: waiting for cluster old"},
+		{renewed, old, patience, "Steady"},
+		{old, nil, lifetime, "Retiring: waiting for cluster old"},
+		{old, nil, lifetime * 11 / 10, "Steady"},
+	} {
+		next := mustAdvance(t, s, world{now: epoch.Add(c.after), certLifetime: lifetime, agents: c.agents, absent: c.absent})
+		if !strings.HasPrefix(next.caStatus, c.status) || (len(next.client.certs) == 1) != (c.status == "Steady") {
+			t.Errorf("%q with %d client CAs, want %+v", next.caStatus, len(next.client.certs), c)
+		}
+	}
 }

@@ -94,8 +94,6 @@ func (r *rotator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 	recheck := idlePoll
 	if next.waiting {
 		recheck = waitingPoll
-	} else if next.Phase == retiring {
-		recheck = min(recheck, next.Until.Sub(w.now))
 	}
 	return ctrl.Result{RequeueAfter: recheck}, nil
 }
@@ -114,7 +112,7 @@ func (r *rotator) observe(ctx context.Context, secret *corev1.Secret, digest str
 			w.lagging = append(w.lagging, lease.Name)
 		}
 	}
-	if w.agents, err = r.agents(ctx, w.now); err != nil || r.ServingSecret == "" {
+	if w.agents, w.absent, err = r.agents(ctx, w.now); err != nil || r.ServingSecret == "" {
 		return w, err
 	}
 	var offer corev1.Secret
@@ -124,20 +122,24 @@ func (r *rotator) observe(ctx context.Context, secret *corev1.Secret, digest str
 	return w, nil
 }
 
-func (r *rotator) agents(ctx context.Context, now time.Time) ([]agent, error) {
+func (r *rotator) agents(ctx context.Context, now time.Time) (present, absent []agent, err error) {
 	var clusters v1alpha1.FleetClusterList
 	if err := r.client.List(ctx, &clusters, client.HasLabels{v1alpha1.LabelEnrollment}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list the FleetClusters: %w", err)
+		return nil, nil, fmt.Errorf("list the FleetClusters: %w", err)
 	}
-	var agents []agent
 	for i := range clusters.Items {
 		c := &clusters.Items[i]
 		connected := meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionConnected)
-		if !c.Spec.Revoked && (connected || now.Sub(c.Status.Link.LastContact.Time) < recently) {
-			agents = append(agents, agent{cluster: c.Name, trusts: c.Status.Agent.TrustedCAs})
+		a := agent{cluster: c.Name, trusts: c.Status.Agent.TrustedCAs, expiry: c.Status.Agent.CertificateExpiry.Time}
+		switch {
+		case c.Spec.Revoked:
+		case connected || now.Sub(c.Status.Link.LastContact.Time) < recently:
+			present = append(present, a)
+		default:
+			absent = append(absent, a)
 		}
 	}
-	return agents, nil
+	return present, absent, nil
 }
 
 // record writes the step, and the answer to a request for it, in one compare-and-swap.

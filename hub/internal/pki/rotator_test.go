@@ -63,6 +63,8 @@ func TestForcedChangeWaitsForEveryReplica(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	deaf := f.lease(t, "deaf")
+	away := &v1alpha1.FleetCluster{ObjectMeta: metav1.ObjectMeta{GenerateName: "away-", Labels: map[string]string{v1alpha1.LabelEnrollment: "all"}}}
+	must(t, f.client.Create(t.Context(), away))
 	s := f.lead(t, "")
 	agent := f.agentTLS(t, s, agentCert(t, s, time.Hour))
 	must(t, f.client.Patch(t.Context(), f.secret(t), client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"annotations": {"towline.io/rotate-ca": ""}}}`))))
@@ -82,6 +84,13 @@ func TestForcedChangeWaitsForEveryReplica(t *testing.T) {
 	agent.RootCAs = poolOf(s.held.server.certs)
 	_, err = handshake(t, s.ServerTLS(), agent)
 	must(t, err)
+
+	away.Status.Agent.CertificateExpiry = metav1.NewTime(agentCert(t, s, time.Hour).Leaf.NotAfter)
+	must(t, f.client.Status().Update(t.Context(), away))
+	f.awaitStatus(t, annotationCAStatus, "Steady")
+	if _, err := handshake(t, f.store(t).ServerTLS(), agent); err == nil {
+		t.Error("the old client CA is still trusted")
+	}
 }
 
 func TestOwnCertificateIsReloadedAndOutlivesABrokenOne(t *testing.T) {

@@ -37,6 +37,10 @@ type progress struct {
 	Phase phase `json:"phase,omitempty"`
 	// Until is when the phase stops waiting for agents.
 	Until time.Time `json:"until,omitzero"`
+	// NewFrom, while retiring, divides agents' certificates by their expiry: one that ends sooner may be the old CA's.
+	NewFrom time.Time `json:"newFrom,omitzero"`
+	// AbsentUntil is when retiring stops waiting for those that are not connected.
+	AbsentUntil time.Time `json:"absentUntil,omitzero"`
 	// IssuerUntil is the same for the issuer that was announced last.
 	IssuerUntil time.Time `json:"issuerUntil,omitzero"`
 	// CertLifetime is the last that was configured. Certificates from before it changed may last until IssuedUntil.

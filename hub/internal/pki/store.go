@@ -90,10 +90,10 @@ func (s *Store) ServerCA() ([]byte, error) {
 	return slices.Clone(held.agentBundle), nil
 }
 
-// OnChange has f called after each later change of ServerCA, its first load included.
+// OnChange has f called after each later change of ServerCA or Unit, the first load included.
 func (s *Store) OnChange(f func()) {
 	s.onLoad(func(before, after *snapshot) {
-		if before == nil || !bytes.Equal(before.agentBundle, after.agentBundle) {
+		if before == nil || !bytes.Equal(before.agentBundle, after.agentBundle) || !before.client.signer().Equal(after.client.signer()) {
 			f()
 		}
 	})
