@@ -42,6 +42,17 @@ expose:
 # A kubernetes.io/tls Secret in Towline's namespace, with ca.crt, to serve in place of the hub's own certificate.
 servingCertSecret: ""
 
+argoCD:
+  # The hub's own Argo CD namespace, where Towline reads AppProjects, repository Secrets, CAs and SSH host keys.
+  namespace: openshift-gitops
+
+# The hub resolves branches, tags and ranges, so that a push goes through an app's waves.
+pinning:
+  # Turn this off only if the hub cannot reach the repositories: a push then reaches every cluster at once.
+  enabled: true
+  # How often each repository is polled.
+  interval: 1m
+
 # A Placement for a FleetEnrollment to name. It keeps clusters that are offline.
 placement:
   create: true

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	_ "golang.org/x/crypto/x509roots/fallback" // public CAs, for an image that has none
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"towline.io/towline/internal/version"
@@ -26,6 +28,9 @@ type options struct {
 	agentImage        string
 	servingCertSecret string
 	certLifetime      time.Duration
+	argoCDNamespace   string
+	pinning           bool
+	pinningInterval   time.Duration
 }
 
 func main() {
@@ -59,6 +64,9 @@ func newCommand(o *options) *cobra.Command {
 	flags.StringVar(&o.servingCertSecret, "serving-cert-secret", "",
 		"a kubernetes.io/tls Secret in Towline's namespace, with ca.crt, to serve in place of the hub's own certificate")
 	flags.DurationVar(&o.certLifetime, "agent-cert-lifetime", 30*24*time.Hour, "how long an agent's certificate lasts")
+	flags.StringVar(&o.argoCDNamespace, "argocd-namespace", "openshift-gitops", "the hub's Argo CD namespace, with its AppProjects and repository Secrets")
+	flags.BoolVar(&o.pinning, "pinning", true, "resolve branches, tags and ranges on the hub, so that a push goes through an app's waves")
+	flags.DurationVar(&o.pinningInterval, "pinning-interval", time.Minute, "how often to poll each repository")
 	return cmd
 }
 
@@ -75,6 +83,12 @@ func (o options) validate() error {
 	}
 	if o.certLifetime < time.Minute {
 		return errors.New("--agent-cert-lifetime must be at least 1m")
+	}
+	if o.pinning && len(validation.IsDNS1123Label(o.argoCDNamespace)) > 0 {
+		return fmt.Errorf("--argocd-namespace must name a namespace, not %q", o.argoCDNamespace)
+	}
+	if o.pinning && o.pinningInterval < time.Second {
+		return errors.New("--pinning-interval must be at least 1s")
 	}
 	return nil
 }

@@ -30,6 +30,8 @@ import (
 	"towline.io/towline/hub/internal/enrollment"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/hub/internal/notify"
+	"towline.io/towline/hub/internal/pin"
 	"towline.io/towline/hub/internal/pki"
 	"towline.io/towline/hub/internal/replica"
 	"towline.io/towline/hub/internal/scheme"
@@ -119,6 +121,11 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
+	pins, err := setupPins(mgr, o)
+	if err != nil {
+		return err
+	}
+	notifier := notify.New(mgr.GetClient(), mgr.GetEventRecorder("towline-hub"), o.namespace)
 	return errors.Join(
 		authority.SetupRotation(mgr, pki.Rotation{Replica: self, CertLifetime: o.certLifetime, ServingSecret: o.servingCertSecret}),
 		enrollment.Setup(mgr, enrollment.Options{Namespace: o.namespace, Fleet: view, ReplicasChanged: roster.Subscribe}),
@@ -126,13 +133,25 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			Namespace: o.namespace, Address: advertised.Get, AddressChanged: advertised.OnChange,
 			Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority, Fleet: view,
 		}),
-		application.Setup(mgr, application.Options{Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe}),
+		application.Setup(mgr, application.Options{
+			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Notify: notifier.Notify,
+		}),
+		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("address", advertised.Ready),
 		mgr.AddReadyzCheck("certificates", authority.Ready),
 		mgr.AddReadyzCheck("streams", server.Ready),
 	)
+}
+
+// setupPins returns nil if pinning is off.
+func setupPins(mgr manager.Manager, o options) (pins application.Pins, err error) {
+	if o.pinning {
+		return pin.Setup(mgr, pin.Options{ArgoCDNamespace: o.argoCDNamespace, Interval: o.pinningInterval})
+	}
+	slog.New(logr.ToSlogHandler(mgr.GetLogger())).Warn("Pinning is off: a push to a branch reaches every cluster at once, whatever an app's waves say")
+	return pins, nil
 }
 
 func findAddress(mgr manager.Manager, o options) (*address.Address, error) {

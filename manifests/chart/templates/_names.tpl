@@ -32,3 +32,10 @@ Route
 LoadBalancer
 {{- end -}}
 {{- end }}
+
+{{/* Not empty if Helm can see the cluster, and Argo CD's namespace is not there to hold a Role. */}}
+{{- define "towline.argoCDMissing" -}}
+{{- if and (ne .Values.argoCD.namespace .Release.Namespace) (lookup "v1" "Namespace" "" "kube-system") (not (lookup "v1" "Namespace" "" .Values.argoCD.namespace)) -}}
+true
+{{- end -}}
+{{- end }}

@@ -44,6 +44,9 @@ spec:
         {{- end }}
         - --agent-image=$(RELATED_IMAGE_AGENT)
         - --agent-cert-lifetime={{ .Values.agent.certLifetime }}
+        - --argocd-namespace={{ .Values.argoCD.namespace }}
+        - --pinning={{ .Values.pinning.enabled }}
+        - --pinning-interval={{ .Values.pinning.interval }}
         {{- with .Values.servingCertSecret }}
         - --serving-cert-secret={{ . }}
         {{- end }}

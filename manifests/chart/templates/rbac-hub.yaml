@@ -23,6 +23,10 @@ rules:
 - apiGroups: [towline.io]
   resources: [fleetapplications/status, fleetclusters/status]
   verbs: [update]
+# An app's Events go in its own namespace.
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
 # An app that goes with its namespace or its CRD keeps its workloads.
 - apiGroups: [""]
   resources: [namespaces]

@@ -48,6 +48,10 @@ rules:
 - apiGroups: [towline.io]
   resources: [fleetapplications/status, fleetclusters/status]
   verbs: [update]
+# An app's Events go in its own namespace.
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
 # An app that goes with its namespace or its CRD keeps its workloads.
 - apiGroups: [""]
   resources: [namespaces]
@@ -107,6 +111,10 @@ rules:
 - apiGroups: [towline.io]
   resources: [fleetapplications]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+# The policy towline-approvals asks for this verb.
+- apiGroups: [towline.io]
+  resources: [fleetapplications, fleetenrollments]
+  verbs: [approve]
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [placements]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
@@ -178,6 +186,27 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: towline-hub-argocd
+  namespace: "openshift-gitops"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- apiGroups: [argoproj.io]
+  resources: [appprojects]
+  verbs: [list, watch]
+# The hub asks only for repository Secrets, but RBAC cannot limit a right to a label.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [argocd-ssh-known-hosts-cm, argocd-tls-certs-cm]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: towline-hub
   namespace: "towline-system"
   labels:
@@ -227,6 +256,18 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: towline-hub-argocd
+  namespace: "openshift-gitops"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: towline-hub-argocd}
+subjects:
+- {kind: ServiceAccount, name: towline-hub, namespace: "towline-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -313,6 +354,9 @@ spec:
         - --advertise-service=towline-hub
         - --agent-image=$(RELATED_IMAGE_AGENT)
         - --agent-cert-lifetime=720h
+        - --argocd-namespace=openshift-gitops
+        - --pinning=true
+        - --pinning-interval=1m
         env:
         - name: POD_NAMESPACE
           valueFrom:
@@ -388,3 +432,47 @@ spec:
   tolerations:
   - {key: cluster.open-cluster-management.io/unreachable, operator: Exists}
   - {key: cluster.open-cluster-management.io/unavailable, operator: Exists}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: towline-approvals
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [towline.io]
+      apiVersions: ["*"]
+      operations: [CREATE, UPDATE]
+      resources: [fleetapplications, fleetapplications/status, fleetenrollments, fleetenrollments/status]
+  variables:
+  # An approval that is kept as it is, or withdrawn, needs no right.
+  - name: given
+    expression: >-
+      ['towline.io/promote', 'towline.io/approve-removal'].filter(key,
+      object.metadata.?annotations[?key].orValue('') != '' &&
+      (oldObject == null || object.metadata.annotations[key] != oldObject.metadata.?annotations[?key].orValue('')))
+  validations:
+  # A restore brings old approvals back, and a backup tool's role may list only the usual verbs. It also writes
+  # the ledgers, and whoever may do that can already pass any gate.
+  - expression: >-
+      size(variables.given) == 0 ||
+      authorizer.group('towline.io').resource(request.resource.resource).namespace(request.namespace).name(object.metadata.name).check('approve').allowed() ||
+      authorizer.group('towline.io').resource('fleetrollouts').namespace('towline-system').check('create').allowed()
+    reason: Forbidden
+    messageExpression: >-
+      'setting ' + variables.given[0] + ' needs the verb "approve" on ' + request.resource.resource + ' in namespace "' + request.namespace + '"'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: towline-approvals
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  policyName: towline-approvals
+  validationActions: [Deny]

@@ -1,0 +1,37 @@
+// Package project reads the hub's AppProjects, and decides what they allow an app.
+package project
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"towline.io/towline/hub/internal/mirror"
+)
+
+// Store holds the AppProjects of the hub's Argo CD namespace. It is a manager.Runnable.
+type Store struct {
+	*mirror.Mirror[*Project]
+	namespace string
+}
+
+// NewStore returns a Store that fills once it is started.
+func NewStore(client dynamic.Interface, argoCDNamespace string) *Store {
+	resource := schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "appprojects"}
+	return &Store{mirror.New(client, mirror.Query{Resource: resource, Namespace: argoCDNamespace}, compile), argoCDNamespace}
+}
+
+// For returns a project if the apps of a namespace may use it. The error is mirror.ErrLoading while that is not known.
+func (s *Store) For(appNamespace, name string) (*Project, error) {
+	projects, err := s.Read()
+	if err != nil {
+		return nil, err
+	}
+	// One message for both faults, so that a team cannot list the projects of others.
+	p := projects[name]
+	if p == nil || !p.admits(appNamespace) {
+		return nil, fmt.Errorf("the hub has no AppProject %.64q in namespace %s whose sourceNamespaces names %s", name, s.namespace, appNamespace)
+	}
+	return p, nil
+}
