@@ -55,7 +55,8 @@ type Runner struct {
 
 // New returns a Runner. A wrong option fails the checks that need it, and never stops delivery.
 func New(opts Options) *Runner {
-	r := &Runner{opts: opts, timeout: 10 * time.Second, pause: 250 * time.Millisecond}
+	// A Pod can be ready a few seconds before its Service leads to it.
+	r := &Runner{opts: opts, timeout: 10 * time.Second, pause: time.Second}
 	r.services = newDirect(net.DefaultResolver).dial
 	if opts.Tunnel != "" {
 		r.services = tunnel(opts.Tunnel)

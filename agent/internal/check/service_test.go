@@ -124,7 +124,7 @@ func TestTheTunnelsAnswerIsNeverTheServices(t *testing.T) {
 // net/http reads the environment once, so it is set before any test.
 func TestMain(m *testing.M) {
 	os.Setenv("HTTP_PROXY", "http://proxy.invalid:3128")
-	os.Setenv("NO_PROXY", "other.invalid")
+	os.Setenv("NO_PROXY", "other.invalid") // or the machine's own might exempt Services
 	m.Run()
 }
 
