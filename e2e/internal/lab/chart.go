@@ -42,7 +42,6 @@ func (s *supervisor) installChart(ctx context.Context) error {
 		"argoCD.namespace=" + argoCDNamespace,
 		"pinning.interval=1s",
 		"placement.name=" + enrollmentName,
-		"pinning.interval=2s",
 	}, s.Values...) {
 		args = append(args, "--set="+value)
 	}
