@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -45,6 +46,9 @@ func newSite(ctx context.Context, s *site) http.RoundTripper {
 // worthRetrying leaves a server that asks for fewer requests alone until the next poll.
 func worthRetrying(ctx context.Context, response *http.Response, err error) (bool, error) {
 	if isFault(err) || err == nil && response.StatusCode == http.StatusTooManyRequests {
+		return false, nil
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return false, nil
 	}
 	return retryablehttp.DefaultRetryPolicy(ctx, response, err)

@@ -22,8 +22,8 @@ type Pins struct {
 	// route says where and how an app of a namespace reads a source. connect makes the client of such a remote.
 	route   func(namespace string, s render.Source) (remote, error)
 	connect func(remote) lookup
-	// Repositories that failed last time queue apart from the others.
-	healthy, failing lane
+	// Repositories that answered last time queue apart from those that are new or failed.
+	proven, unproven lane
 	pollers          sync.WaitGroup
 
 	mu           sync.Mutex
@@ -60,7 +60,7 @@ type watch struct {
 func newPins(interval time.Duration, route func(string, render.Source) (remote, error), connect func(remote) lookup) *Pins {
 	return &Pins{
 		interval: interval, route: route, connect: connect,
-		healthy: make(lane, laneWidth), failing: make(lane, laneWidth),
+		proven: make(lane, laneWidth), unproven: make(lane, laneWidth),
 		apps: map[types.NamespacedName]*app{}, repositories: map[remote]*repository{},
 	}
 }

@@ -65,7 +65,7 @@ func (r *repository) kick() {
 }
 
 func (p *Pins) poll(ctx context.Context, r *repository) {
-	look, limiter, queue := p.connect(r.remote), rate.NewLimiter(1, lookupBurst), p.healthy
+	look, limiter, queue := p.connect(r.remote), rate.NewLimiter(1, lookupBurst), p.unproven
 	for {
 		select {
 		case <-ctx.Done():
@@ -77,8 +77,8 @@ func (p *Pins) poll(ctx context.Context, r *repository) {
 			return
 		}
 		queue.run(ctx, func() {
-			if queue = p.healthy; !p.lookUp(ctx, r, look) {
-				queue = p.failing
+			if queue = p.unproven; p.lookUp(ctx, r, look) {
+				queue = p.proven
 			}
 		})
 	}

@@ -3,6 +3,7 @@ package project
 import (
 	"fmt"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,12 +77,22 @@ func (p *Project) admits(namespace string) bool {
 func (p *Project) PermitRepository(repoURL string, scoped bool) error {
 	normal := NormalizeURL(repoURL)
 	switch {
-	case matchesAny(p.denied, normal):
+	case matchesAny(p.denied, normal), matchesAny(p.denied, plainest(normal)):
 		return fmt.Errorf("the sourceRepos of the hub's AppProject %q deny this repository", p.name)
 	case scoped || len(p.denied) > 0 || matchesAny(p.allowed, normal): // in Argo CD, "!x" allows all that is not x
 		return nil
 	}
 	return fmt.Errorf("this repository is not among the sourceRepos of the hub's AppProject %q", p.name)
+}
+
+// plainest drops from a web address what a server ignores. Argo CD lets such spellings past a denial.
+func plainest(normal string) string {
+	u, err := url.Parse(normal)
+	if err != nil || u.Host == "" {
+		return normal
+	}
+	host := strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	return NormalizeURL(u.Scheme + "://" + strings.TrimSuffix(host, ".") + path.Clean("/"+u.Path))
 }
 
 var sshAddress = regexp.MustCompile(`^[^/:]*@[^@]+$`)
