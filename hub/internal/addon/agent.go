@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -47,6 +48,9 @@ func (a *agentAddon) GetAgentAddonOptions() agent.AgentAddonOptions {
 func (a *agentAddon) installNamespace(ctx context.Context, addon *addonv1beta1.ManagedClusterAddOn) (string, error) {
 	config, err := a.configOf(ctx, addon)
 	if err != nil {
+		if meta.FindStatusCondition(addon.Status.Conditions, addonv1beta1.ManagedClusterAddOnRegistrationApplied) == nil {
+			return "", nil // Manifests says what is wrong, but runs only once the addon is registered
+		}
 		return "", err
 	}
 	var cluster clusterv1.ManagedCluster
@@ -119,6 +123,9 @@ func (a *agentAddon) Manifests(ctx context.Context, cluster *clusterv1.ManagedCl
 	}
 	if err := a.checkNamespace(cluster, cmp.Or(config.AgentInstallNamespace, in.namespace)); err != nil {
 		return nil, err
+	}
+	if wanted := config.AgentInstallNamespace; wanted != "" && wanted != in.namespace {
+		return nil, fmt.Errorf("the addon is not registered in namespace %s yet", wanted)
 	}
 	if in.mirroredImage, err = config.mirror(in.image, cluster); err != nil {
 		return nil, err

@@ -227,9 +227,16 @@ func TestRestoreKeepsTheFleetsConfig(t *testing.T) {
 	if diff := cmp.Diff(before.Spec, h.awaitWork(cluster, "").Spec); diff != "" {
 		t.Errorf("the work changed without its config: %s", diff)
 	}
+
+	// On another hub the addon has neither a status nor a work.
+	h.stop()
 	must(t, h.client.Delete(t.Context(), before))
+	must(t, h.client.Status().Patch(t.Context(), addonOf(cluster), client.RawPatch(types.MergePatchType, []byte(`{"status": null}`))))
+	h.restart("example.com/agent:1")
+	h.awaitRefusal(cluster, `"fleet" not found`)
 	h.newConfig("fleet", spec)
-	if diff := cmp.Diff(agentPod(t, before), agentPod(t, h.awaitWork(cluster, ""))); diff != "" {
-		t.Error(diff)
+	after := h.awaitWork(cluster, "")
+	if diff := cmp.Diff(agentPod(t, before), agentPod(t, after)); diff != "" || after.Generation != 1 {
+		t.Errorf("in generation %d: %s", after.Generation, diff)
 	}
 }
