@@ -14,6 +14,12 @@ rules:
 - apiGroups: [towline.io]
   resources: [fleetapplications]
   verbs: [get, list, watch{{ if ne $role "view" }}, create, update, patch, delete, deletecollection{{ end }}]
+{{- if eq $role "admin" }}
+# The policy towline-approvals asks for this verb.
+- apiGroups: [towline.io]
+  resources: [fleetapplications, fleetenrollments]
+  verbs: [approve]
+{{- end }}
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [placements]
   verbs: [get, list, watch{{ if eq $role "admin" }}, create, update, patch, delete, deletecollection{{ end }}]
