@@ -55,11 +55,12 @@ func (c *promote) run(ctx context.Context, app *v1alpha1.FleetApplication) error
 	return nil
 }
 
-// describeGate reads ID/WAVE or ID/WAVE/soak.
+// describeGate reads ID/WAVE/start or ID/WAVE/soak.
 func describeGate(gate string) string {
 	_, place, _ := strings.Cut(gate, "/")
-	if wave, soak := strings.CutSuffix(place, "/soak"); soak {
+	wave, kind, _ := strings.Cut(place, "/")
+	if kind == "soak" {
 		return fmt.Sprintf("wave %q skips the rest of its soak", wave)
 	}
-	return fmt.Sprintf("wave %q is approved", place)
+	return fmt.Sprintf("wave %q is approved", wave)
 }

@@ -23,8 +23,9 @@ func (s *session) undo() *cobra.Command {
 		Long: `Return to an earlier revision, by default the restorable one before the stable one. If the
 current revision never became stable, as after a halt, the default is the stable one.
 
-A copy of that revision goes through the waves. The spec and Git are not changed: the undo
-lasts until either is, or until "retry". To take back a rollout in flight, use "abort".`,
+A copy of that revision goes through the waves, without their approvals and soaks. The spec
+and Git are not changed: the undo lasts until either is, or until "retry". To take back a
+rollout in flight, use "abort".`,
 		Example: "  " + s.program + " history orders -n shop\n  " + s.program + " undo orders -n shop --to 7",
 		PreRun:  func(cmd *cobra.Command, _ []string) { c.chosen = cmd.Flags().Changed("to") }, // 0 must not mean the default
 	}, c.run)

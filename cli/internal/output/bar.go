@@ -10,24 +10,28 @@ type Part struct {
 
 // Bar draws parts in proportion. Each that is not empty gets a cell, so that one failure among thousands shows.
 func Bar(width int, parts ...Part) string {
-	total, spare := 0, width
-	for _, p := range parts {
+	cells, total, spare := make([]int, len(parts)), 0, width
+	for i, p := range parts {
 		if p.Count > 0 {
-			total, spare = total+int(p.Count), spare-1
+			cells[i], total, spare = 1, total+int(p.Count), spare-1
 		}
 	}
 	if total == 0 {
 		return strings.Repeat(" ", width)
 	}
-	var bar strings.Builder
-	sum, given := 0, 0
-	for _, p := range parts {
-		if p.Count > 0 {
-			sum += int(p.Count)
-			due := (max(spare, 0)*sum + total/2) / total
-			bar.WriteString(strings.Repeat(string(p.Mark), 1+due-given))
-			given = due
+	owed := func(i int) int { return int(parts[i].Count)*width - cells[i]*total }
+	for range spare {
+		most := 0
+		for i := range parts {
+			if owed(i) > owed(most) {
+				most = i
+			}
 		}
+		cells[most]++
+	}
+	var bar strings.Builder
+	for i, p := range parts {
+		bar.WriteString(strings.Repeat(string(p.Mark), cells[i]))
 	}
 	return bar.String()
 }
