@@ -101,6 +101,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"agent.image.digest=abc":                     "/agent/image/digest",
 		"agent.certLifetime=30d":                     "/agent/certLifetime",
 		"agent.certLifetime=59s":                     "/agent/certLifetime",
+		"pinning.interval=500ms":                     "/pinning/interval",
+		"argoCD.namespace=a.b":                       "/argoCD/namespace",
 		"expose.type=Ingress":                        "/expose/type",
 		"expose.address=hub.example.com":             "/expose/address",
 		"expose.address=https://hub.example.com:443": "/expose/address",
