@@ -34,7 +34,7 @@ test-e2e: tools build ## Run the end-to-end tests in the lab
 test-long: tools build ## Run the end-to-end tests that take many minutes
 	go test -tags e2e,long -count=1 -timeout 60m -run TestLong ./e2e/tests/...
 
-demo: tools build ## Ship an app to three spokes, cut a link and heal it
+demo: tools build ## Ship an app to three spokes, cut a link, and roll back a bad commit
 	bin/towline-lab demo
 
 bench: tools build ## Run the benchmarks in the lab

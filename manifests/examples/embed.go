@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed orders.yaml orders
 var Orders embed.FS
+
+// Canary is canary.yaml, for the hub, and the folder payments, for Git.
+//
+//go:embed canary.yaml payments
+var Canary embed.FS

@@ -12,7 +12,7 @@ func newDemo() *cobra.Command {
 	var s scratch
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Ship an app to three spokes, cut a link and heal it, in a lab of its own",
+		Short: "Ship an app to three spokes, cut a link, and roll back a bad commit, in a lab of its own",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, out := cmd.Context(), cmd.OutOrStdout()

@@ -18,7 +18,7 @@ const (
 	Opening = `Starting a hub and three spokes on this machine. Kubernetes, Argo CD and Towline are real.
 OCM's controllers and the kubelet are stand-ins, so no container runs. Ctrl-C stops it all.`
 	Closing = `Every claim held, and the lab is stopped.
-To try it by hand, follow the steps at the top of manifests/examples/orders.yaml.`
+To try it by hand, follow the steps at the top of manifests/examples/orders.yaml or canary.yaml.`
 )
 
 // A scene starts from what the one before it left.
@@ -34,6 +34,9 @@ var scenes = []scene{
 	{"Edit the app while a cluster is away", edit},
 	{"Heal the link", heal},
 	{"Remove the app", remove},
+	{"Ship an app in waves", stageWaves},
+	{"Push a good commit", goodCommit},
+	{"Push a bad commit", badCommit},
 }
 
 // Play runs every scene in the lab in dir. It stops at the first command that fails or claim that does not hold.

@@ -21,11 +21,15 @@ const (
 	agentNamespace = "open-cluster-management-agent-addon"
 )
 
-var (
-	appKey         = client.ObjectKey{Namespace: "demo", Name: "orders"}
-	applicationKey = client.ObjectKey{Namespace: "argocd", Name: "orders"}
-	workloadKey    = client.ObjectKey{Namespace: "orders", Name: "orders"}
-)
+func (s *stage) appKey() client.ObjectKey { return client.ObjectKey{Namespace: "demo", Name: s.app} }
+
+func (s *stage) applicationKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: "argocd", Name: s.app}
+}
+
+func (s *stage) workloadKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: s.app, Name: s.app}
+}
 
 // each is true if something is true of every cluster.
 func each(clusters []string, holds func(cluster string) error) fact {
@@ -59,7 +63,7 @@ func (s *stage) fresh(want bool, clusters ...string) fact {
 func (s *stage) summary(want v1alpha1.Summary) fact {
 	return func() error {
 		var app v1alpha1.FleetApplication
-		if err := s.clusters[hub].Get(s.ctx, appKey, &app); err != nil {
+		if err := s.clusters[hub].Get(s.ctx, s.appKey(), &app); err != nil {
 			return err
 		}
 		if status := app.Status; status.ObservedGeneration != app.Generation || status.Summary != want {
@@ -87,7 +91,7 @@ func (s *stage) hubLink(cluster, want string) fact {
 func (s *stage) runs(image string, clusters ...string) fact {
 	return each(clusters, func(name string) error {
 		var d appsv1.Deployment
-		if err := s.clusters[name].Get(s.ctx, workloadKey, &d); err != nil {
+		if err := s.clusters[name].Get(s.ctx, s.workloadKey(), &d); err != nil {
 			return err
 		}
 		if got := d.Spec.Template.Spec.Containers[0].Image; got != image {
@@ -118,7 +122,7 @@ func (s *stage) samePods(cluster string) fact {
 
 func (s *stage) pods(cluster string) (ids []string, err error) {
 	var pods corev1.PodList
-	err = s.clusters[cluster].List(s.ctx, &pods, client.InNamespace(workloadKey.Namespace))
+	err = s.clusters[cluster].List(s.ctx, &pods, client.InNamespace(s.workloadKey().Namespace))
 	for _, pod := range pods.Items {
 		if pod.DeletionTimestamp == nil {
 			ids = append(ids, pod.Name+"/"+string(pod.UID))
@@ -132,9 +136,9 @@ func (s *stage) pods(cluster string) (ids []string, err error) {
 func (s *stage) removed(clusters ...string) fact {
 	fromSpokes := each(clusters, func(name string) error {
 		application := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "argoproj.io/v1alpha1", Kind: "Application"}}
-		return cmp.Or(s.absent(name, applicationKey, application), s.absent(name, workloadKey, &appsv1.Deployment{}))
+		return cmp.Or(s.absent(name, s.applicationKey(), application), s.absent(name, s.workloadKey(), &appsv1.Deployment{}))
 	})
-	return func() error { return cmp.Or(s.absent(hub, appKey, &v1alpha1.FleetApplication{}), fromSpokes()) }
+	return func() error { return cmp.Or(s.absent(hub, s.appKey(), &v1alpha1.FleetApplication{}), fromSpokes()) }
 }
 
 func (s *stage) absent(cluster string, key client.ObjectKey, object client.Object) error {

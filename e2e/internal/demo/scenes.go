@@ -1,6 +1,8 @@
 package demo
 
 import (
+	"fmt"
+
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/manifests/examples"
 )
@@ -11,12 +13,15 @@ const (
 	// away is the cluster whose link is cut.
 	away = "spoke-2"
 
-	showLink   = `kubectl --kubeconfig spoke-2.kubeconfig -n ` + agentNamespace + ` get configmap towline-agent-status -o jsonpath='{.data}'`
-	showPods   = `kubectl --kubeconfig spoke-2.kubeconfig -n orders get pods`
-	showImages = `for spoke in spoke-1 spoke-2 spoke-3; do
-  kubectl --kubeconfig $spoke.kubeconfig -n orders get deployment orders -o jsonpath="$spoke {..image}{'\n'}"
-done`
+	showLink = `kubectl --kubeconfig spoke-2.kubeconfig -n ` + agentNamespace + ` get configmap towline-agent-status -o jsonpath='{.data}'`
+	showPods = `kubectl --kubeconfig spoke-2.kubeconfig -n orders get pods`
 )
+
+func (s *stage) showImages() string {
+	return fmt.Sprintf(`for spoke in spoke-1 spoke-2 spoke-3; do
+  kubectl --kubeconfig $spoke.kubeconfig -n %[1]s get deployment %[1]s -o jsonpath="$spoke {..image}{'\n'}"
+done`, s.app)
+}
 
 var spokes = []string{"spoke-1", "spoke-2", "spoke-3"}
 
@@ -28,6 +33,7 @@ func meet(s *stage) {
 }
 
 func ship(s *stage) {
+	s.app = "orders"
 	s.place(examples.Orders)
 	s.say("The workload goes into Git.")
 	s.run("cp -r orders repo/ && git -C repo add orders && git -C repo commit -q -m 'Add orders'")
@@ -65,7 +71,7 @@ func edit(s *stage) {
 	s.await("spoke-1 and spoke-3 run orders:1.1, and the hub counts two updated",
 		s.runs(newImage, "spoke-1", "spoke-3"), s.summary(v1alpha1.Summary{Selected: 3, Updated: 2, Healthy: 2, Stale: 1}))
 	s.run("towline get apps -n demo")
-	s.run(showImages)
+	s.run(s.showImages())
 	s.check("spoke-2 still runs orders:1.0, in the same Pods", untouched, s.runs(oldImage, away))
 }
 
@@ -75,7 +81,7 @@ func heal(s *stage) {
 	s.await("both ends say that the link is back", s.fresh(true, away), s.hubLink(away, "Connected"))
 	s.await("spoke-2 has caught up on the edit that it missed",
 		s.runs(newImage, spokes...), s.summary(v1alpha1.Summary{Selected: 3, Updated: 3, Healthy: 3}))
-	s.run(showImages)
+	s.run(s.showImages())
 	s.run("towline status orders -n demo")
 }
 

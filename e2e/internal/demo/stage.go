@@ -37,6 +37,8 @@ type stage struct {
 	out      io.Writer
 	color    bool
 	err      error
+	// app is the one that facts are about. Its workload and that one's namespace have the same name.
+	app string
 }
 
 // A fact returns nil if it is true now, and otherwise says what it found.
