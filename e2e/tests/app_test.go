@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,8 +31,8 @@ const (
 )
 
 // app is one test's FleetApplication. Its name is also that of its Placement, of the cluster label which that selects,
-// of its Git folder and of its destination namespace, so that tests never meet. The folder has the versions v1 and v2
-// of one Deployment.
+// of its Git branch and folder and of its destination namespace, so that tests never meet. The folder has the versions
+// v1 and v2 of one Deployment.
 type app struct {
 	t    *testing.T
 	lab  *labtest.Lab
@@ -55,6 +56,7 @@ func newApp(t *testing.T, l *labtest.Lab, clusters ...string) *app {
 	test := strings.ToLower(strings.TrimPrefix(t.Name(), "Test"))
 	a := &app{t: t, lab: l, name: fmt.Sprintf("%.40s-%.4s", test, strings.ToLower(rand.Text()))}
 	t.Cleanup(a.clean)
+	l.Git(t, "branch", a.name, "main")
 	a.commit(map[string]string{"v1/web.yaml": deployment("v1"), "v2/web.yaml": deployment("v2")})
 	for _, spoke := range l.Spokes { // CreateNamespace would double the cost of the first sync
 		must(t, spoke.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.name}}))
@@ -63,6 +65,8 @@ func newApp(t *testing.T, l *labtest.Lab, clusters ...string) *app {
 	must(t, l.Hub.Create(t.Context(), a.placement()))
 	return a
 }
+
+const unrenderable = "kind: Deployment\napiVersion: apps/v1\nmetadata: {name: [\n"
 
 func deployment(version string) string {
 	return `apiVersion: apps/v1
@@ -99,10 +103,10 @@ func (a *app) expand(text string) string {
 	return strings.NewReplacer("$APP", a.name, "$REPO", a.lab.RepoURL).Replace(text)
 }
 
-func (a *app) create() {
+// create makes the FleetApplication, with any YAML merged into its spec.
+func (a *app) create(specs ...string) {
 	a.t.Helper()
-	var object unstructured.Unstructured
-	must(a.t, yaml.Unmarshal([]byte(a.expand(`
+	text := a.json(`
 apiVersion: towline.io/v1alpha1
 kind: FleetApplication
 metadata: {name: $APP, namespace: demo}
@@ -112,11 +116,26 @@ spec:
   template:
     spec:
       project: demo
-      source: {repoURL: "$REPO", targetRevision: main, path: $APP/v1}
+      source: {repoURL: "$REPO", targetRevision: $APP, path: $APP/v1}
       destination: {namespace: $APP}
       syncPolicy: {automated: {prune: true, selfHeal: true}}
-`)), &object))
+`)
+	for _, spec := range specs {
+		var err error
+		text, err = jsonpatch.MergePatch(text, a.json("spec: "+spec))
+		must(a.t, err)
+	}
+	var object unstructured.Unstructured
+	must(a.t, object.UnmarshalJSON(text))
 	must(a.t, a.lab.Hub.Create(a.t.Context(), &object))
+}
+
+// json expands and converts YAML.
+func (a *app) json(text string) []byte {
+	a.t.Helper()
+	converted, err := yaml.YAMLToJSON([]byte(a.expand(text)))
+	must(a.t, err)
+	return converted
 }
 
 // edit merges YAML into the FleetApplication's spec.
@@ -134,19 +153,17 @@ func (a *app) usePath(path string) {
 // patch merges YAML into any object.
 func (a *app) patch(c *labtest.Cluster, object client.Object, text string) {
 	a.t.Helper()
-	patch, err := yaml.YAMLToJSON([]byte(a.expand(text)))
-	must(a.t, err)
-	must(a.t, c.Patch(a.t.Context(), object, client.RawPatch(types.MergePatchType, patch)))
+	must(a.t, c.Patch(a.t.Context(), object, client.RawPatch(types.MergePatchType, a.json(text))))
 }
 
-// commit writes files to the app's Git folder.
-func (a *app) commit(files map[string]string) {
+// commit writes files to the app's Git folder, and returns the commit.
+func (a *app) commit(files map[string]string) string {
 	a.t.Helper()
 	inFolder := map[string]string{}
 	for path, content := range files {
 		inFolder[a.name+"/"+path] = content
 	}
-	a.lab.Commit(a.t, inFolder)
+	return a.lab.Commit(a.t, a.name, inFolder)
 }
 
 // join and leave relabel clusters, so that the Placement selects them or stops.

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
@@ -59,22 +60,29 @@ func (a *app) run(checks []check) error {
 // It watches until stop is called or the test ends.
 func (a *app) never(what string, bad func(v1alpha1.FleetApplicationStatus) bool) (stop func()) {
 	a.t.Helper()
-	watch, err := a.lab.Hub.Watch(a.t.Context(), &v1alpha1.FleetApplicationList{},
-		client.InNamespace(teamNamespace), client.MatchingFields{metav1.ObjectNameField: a.name})
+	return a.watch(a.lab.Hub, &v1alpha1.FleetApplicationList{}, teamNamespace, func(object runtime.Object) {
+		if object, ok := object.(*v1alpha1.FleetApplication); ok && bad(object.Status) {
+			a.t.Errorf("the app was %s: %+v", what, object.Status)
+		}
+	})
+}
+
+// watch passes on every version of the object that has the app's name, until stop is called or the test ends.
+func (a *app) watch(c *labtest.Cluster, kind client.ObjectList, namespace string, see func(runtime.Object)) (stop func()) {
+	a.t.Helper()
+	watch, err := c.Watch(a.t.Context(), kind, client.InNamespace(namespace), client.MatchingFields{metav1.ObjectNameField: a.name})
 	must(a.t, err)
 	stopping, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
 		for event := range watch.ResultChan() {
-			if object, ok := event.Object.(*v1alpha1.FleetApplication); ok && bad(object.Status) {
-				a.t.Errorf("the app was %s: %+v", what, object.Status)
-			}
+			see(event.Object)
 		}
 		select {
 		case <-stopping:
 		case <-a.t.Context().Done():
 		default:
-			a.t.Errorf("the watch for %q ended early", what)
+			a.t.Errorf("the watch on %s ended early", c.Name)
 		}
 	}()
 	stop = sync.OnceFunc(func() {

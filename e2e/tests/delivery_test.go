@@ -48,10 +48,7 @@ func TestCommitThatDoesNotRenderIsNeverHealthy(t *testing.T) {
 	a := ship(t, l, spoke.Name)
 	intact := a.intact(spoke)
 
-	const broken = "kind: Deployment\napiVersion: apps/v1\nmetadata: {name: [\n"
-	a.commit(map[string]string{"v1/web.yaml": broken, "v2/web.yaml": broken})
-	// This is what a Git webhook does. When it only polls, Argo CD keeps the error to itself for three minutes.
-	a.patch(spoke, a.application(), "metadata: {annotations: {argocd.argoproj.io/refresh: normal}}")
+	a.commit(map[string]string{"v1/web.yaml": unrenderable, "v2/web.yaml": unrenderable})
 	a.await(failed(spoke.Name, v1alpha1.LayerRender), counts(v1alpha1.Summary{Selected: 1, Updated: 1, Failed: 1}))
 	stop := a.never("healthy", func(s v1alpha1.FleetApplicationStatus) bool { return s.Summary.Healthy > 0 })
 	if r := a.towline("status"); r.Code == 0 || mentions(r.Stdout, spoke.Name, "Render") != nil {
@@ -77,7 +74,7 @@ kind: Application
 metadata: {name: $APP, namespace: argocd, labels: {team: local}}
 spec:
   project: demo
-  source: {repoURL: "$REPO", targetRevision: main, path: $APP/v2}
+  source: {repoURL: "$REPO", targetRevision: $APP, path: $APP/v2}
   destination: {server: "https://kubernetes.default.svc", namespace: $APP}
   syncPolicy: {automated: {}}
 `)).Must(t)

@@ -2,11 +2,11 @@ package labtest
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"towline.io/towline/internal/toolcache"
@@ -58,9 +58,9 @@ func (c *Cluster) Kubectl(t testing.TB, args ...string) Result {
 }
 
 // ApplyYAML runs `kubectl apply` on YAML documents.
-func (c *Cluster) ApplyYAML(t testing.TB, documents string) Result {
+func (c *Cluster) ApplyYAML(t testing.TB, documents string, flags ...string) Result {
 	t.Helper()
-	return c.kubectl(t, documents, "apply", "--filename=-")
+	return c.kubectl(t, documents, append([]string{"apply", "--filename=-"}, flags...)...)
 }
 
 func (c *Cluster) kubectl(t testing.TB, stdin string, args ...string) Result {
@@ -77,33 +77,30 @@ func (c *Cluster) env() []string {
 	return []string{"KUBECONFIG=" + c.Kubeconfig, "HOME=" + filepath.Join(filepath.Dir(c.Kubeconfig), "state")}
 }
 
-// commits keeps parallel tests from meeting in a work tree's index.
-var commits sync.Mutex
-
-// Commit writes files, by path, to the lab's repository and returns the commit. Empty content removes a file.
-func (l *Lab) Commit(t testing.TB, files map[string]string) string {
+// Commit writes files, by path, to a branch of the lab's repository and returns the commit. Empty content removes
+// a file. It goes round the work tree, so tests with branches of their own never meet.
+func (l *Lab) Commit(t testing.TB, branch string, files map[string]string) string {
 	t.Helper()
-	commits.Lock()
-	defer commits.Unlock()
+	var script strings.Builder
+	fmt.Fprintf(&script, "commit refs/heads/%s\nmark :1\ncommitter Towline lab <lab@towline.invalid> now\n", branch)
+	fmt.Fprintf(&script, "data %d\n%s\nfrom refs/heads/%s^0\n", len(t.Name()), t.Name(), branch)
 	for name, content := range files {
-		path := filepath.Join(l.Dir, "repo", name)
-		var err error
 		if content == "" {
-			err = os.Remove(path)
+			fmt.Fprintf(&script, "D %s\n", name)
 		} else {
-			err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
-		}
-		if err != nil {
-			t.Fatal(err)
+			fmt.Fprintf(&script, "M 100644 inline %s\ndata %d\n%s\n", name, len(content), content)
 		}
 	}
-	l.Git(t, "add", "--all")
-	l.Git(t, "commit", "--allow-empty", "--message="+t.Name())
-	return l.Git(t, "rev-parse", "HEAD")
+	return l.git(t, script.String()+"\nget-mark :1\n", "fast-import", "--quiet", "--date-format=now")
 }
 
 // Git runs git in the lab's work tree and returns its output, trimmed. It must succeed.
 func (l *Lab) Git(t testing.TB, args ...string) string {
 	t.Helper()
-	return strings.TrimSpace(run(t, "", nil, "git", append([]string{"-C", filepath.Join(l.Dir, "repo")}, args...)...).Must(t))
+	return l.git(t, "", args...)
+}
+
+func (l *Lab) git(t testing.TB, stdin string, args ...string) string {
+	t.Helper()
+	return strings.TrimSpace(run(t, stdin, nil, "git", append([]string{"-C", filepath.Join(l.Dir, "repo")}, args...)...).Must(t))
 }
