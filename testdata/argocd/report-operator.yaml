@@ -25,6 +25,13 @@ manifests:
   - apiGroups:
     - argoproj.io
     resources:
+    - appprojects
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - argoproj.io
+    resources:
     - argocds
     verbs:
     - list

@@ -73,10 +73,11 @@ func run(o options) error {
 	log.Info("starting", "version", version.String(), "hub", o.hub)
 
 	outbox := link.NewOutbox()
-	cluster, status := spoke.New(clients, outbox, log), presence.New(clients, log)
+	cluster, status := spoke.New(clients, check.New(o.checks), outbox, log), presence.New(clients, log)
 	client := &link.Client{
 		Hub: o.hub, CertDir: o.certDir, CAFile: o.caFile, Image: os.Getenv("TOWLINE_IMAGE"),
-		Cluster: cluster, Outbox: outbox, Heard: status.Heard, Log: log,
+		Cluster: cluster, Outbox: outbox, Log: log,
+		Heard: func() { status.Heard(); cluster.Heard() },
 	}
 	if o.proxyDir != "" {
 		client.Dial = proxy.Dialer{Dir: o.proxyDir}.Dial

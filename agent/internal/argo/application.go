@@ -3,6 +3,7 @@ package argo
 
 import (
 	"encoding/json"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,12 +38,14 @@ type Status struct {
 	Resources      []Resource      `json:"resources"`
 	OperationState *OperationState `json:"operationState"`
 	ReconciledAt   string          `json:"reconciledAt"`
+	// Renders says that not every resource is to be pruned. Trim sets it.
+	Renders bool `json:"-"`
 }
 
 // Revisions has one field for an Application with a source, and one for an Application with sources.
 type Revisions struct {
-	Revision  string   `json:"revision"`
-	Revisions []string `json:"revisions"`
+	Revision  string   `json:"revision,omitempty"`
+	Revisions []string `json:"revisions,omitempty"`
 }
 
 // Health is that of an Application or of a resource.
@@ -65,6 +68,8 @@ type Resource struct {
 	Message   string `json:"message"`
 	HookPhase string `json:"hookPhase"`
 	Health    Health `json:"health"`
+
+	RequiresPruning bool `json:"requiresPruning"`
 }
 
 // Degraded reports whether the resource has failed its health check.
@@ -75,26 +80,10 @@ func (r Resource) Failed() bool {
 	return r.Status == "SyncFailed" || r.HookPhase == "Failed" || r.HookPhase == "Error"
 }
 
-// OperationState is the running or the last sync.
-type OperationState struct {
-	Phase      string      `json:"phase"`
-	Message    string      `json:"message"`
-	FinishedAt string      `json:"finishedAt"`
-	RetryCount int64       `json:"retryCount"`
-	SyncResult *SyncResult `json:"syncResult"`
-}
-
-// SyncResult says what a sync was of, and how it went.
-type SyncResult struct {
-	Revisions
-	Source    json.RawMessage   `json:"source"`
-	Sources   []json.RawMessage `json:"sources"`
-	Resources []Resource        `json:"resources"`
-}
-
 // Trim drops what decoding kept and nothing reads, so that a cached Application does not grow with its resources.
 func (a *Application) Trim() {
 	a.ManagedFields = nil
+	a.Status.Renders = a.Status.Renders || slices.ContainsFunc(a.Status.Resources, func(r Resource) bool { return !r.RequiresPruning })
 	a.Status.Resources = firstOf(a.Status.Resources, Resource.Degraded)
 	if op := a.Status.OperationState; op != nil && op.SyncResult != nil {
 		op.SyncResult.Resources = firstOf(op.SyncResult.Resources, Resource.Failed)

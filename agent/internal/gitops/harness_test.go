@@ -84,7 +84,7 @@ func (c *cluster) deliver() *link.Outbox {
 	must(c.t, err)
 	c.clients.ConfigMaps = own.ConfigMaps
 	outbox := link.NewOutbox()
-	delivery := spoke.New(c.clients, outbox, slog.New(slog.DiscardHandler))
+	delivery := spoke.New(c.clients, nil, outbox, slog.New(slog.DiscardHandler))
 	var running sync.WaitGroup
 	running.Go(func() { delivery.Run(c.t.Context()) })
 	c.t.Cleanup(running.Wait)
@@ -108,7 +108,7 @@ func addCRDs(t *testing.T) {
 	dir, err := toolcache.CRDs("argocd")
 	must(t, err)
 	options := envtest.CRDInstallOptions{
-		Paths:   []string{filepath.Join("testdata", "argocds.yaml"), filepath.Join(dir, "application-crd.yaml")},
+		Paths:   []string{filepath.Join("testdata", "argocds.yaml"), filepath.Join(dir, "application-crd.yaml"), filepath.Join(dir, "appproject-crd.yaml")},
 		MaxTime: server.Env.CRDInstallOptions.MaxTime,
 	}
 	crds, err := envtest.InstallCRDs(server.Config, options)

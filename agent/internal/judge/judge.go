@@ -7,7 +7,6 @@ package judge
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +19,8 @@ type Verdict struct {
 	State   pb.State
 	Layer   pb.Layer
 	Message string
+	// Awaits is the layer at which what is on its way fails if it never arrives. The default is LAYER_APPLY.
+	Awaits pb.Layer
 }
 
 // Progressing is on its way, for the given reason.
@@ -27,50 +28,79 @@ func Progressing(message string) Verdict {
 	return Verdict{State: pb.State_STATE_PROGRESSING, Message: Clean(message)}
 }
 
+// Awaiting is on its way, at a layer.
+func Awaiting(layer pb.Layer, message string) Verdict {
+	return Verdict{State: pb.State_STATE_PROGRESSING, Awaits: layer, Message: Clean(message)}
+}
+
 // Failed has failed at a layer.
 func Failed(layer pb.Layer, message string) Verdict {
 	return Verdict{State: pb.State_STATE_FAILED, Layer: layer, Message: Clean(message)}
 }
 
-const waiting = "waiting for Argo CD to compare the new spec"
+var uncompared = Awaiting(pb.Layer_LAYER_RENDER, "waiting for Argo CD to compare the new spec")
 
 // Application judges an Application against the desired spec. refreshed says that Argo CD has finished
 // a refresh that began after that spec was written.
 func Application(app *argo.Application, desired json.RawMessage, refreshed bool) Verdict {
-	switch {
-	case app.DeletionTimestamp != nil:
-		return Progressing("the Application is being deleted, and will then be made again")
-	case app.Annotations[argo.AnnotationSkipReconcile] != "" || !argo.SameSpec(app.Spec, desired):
-		return Progressing("the Application was changed on the cluster, and is being put back")
-	case !refreshed:
-		return Progressing(waiting)
-	}
-	// An invalid spec is never compared, so this comes before comparedTo.
-	if c := condition(app, "InvalidSpecError", "UnknownError"); c != nil {
-		return Failed(layerOf(c.Message, specLayers, pb.Layer_LAYER_SPEC), c.Message)
-	}
 	want := parseTarget(desired)
-	if !want.comparedIn(parseTarget(app.Status.Sync.ComparedTo)) {
-		return Progressing(waiting)
-	}
-	if c := condition(app, "ComparisonError"); c != nil {
-		return Failed(layerOf(c.Message, comparisonLayers, pb.Layer_LAYER_RENDER), c.Message)
-	}
-	if !want.pinnedTo(want.revisions(app.Status.Sync.Revisions)) {
-		return Progressing("waiting for Argo CD to reach the pinned commit")
+	if verdict, decided := comparison(app, desired, want, refreshed); decided {
+		return verdict
 	}
 	if verdict, decided := operation(app, want); decided {
 		return verdict
 	}
+	return state(app, want)
+}
+
+// comparison decides unless Argo CD has compared the target without error.
+func comparison(app *argo.Application, desired json.RawMessage, want target, refreshed bool) (Verdict, bool) {
+	switch {
+	case app.DeletionTimestamp != nil:
+		return Progressing("the Application is being deleted, and will then be made again"), true
+	case app.Annotations[argo.AnnotationSkipReconcile] != "" || !argo.SameSpec(app.Spec, desired):
+		return Awaiting(pb.Layer_LAYER_CONFLICT, "the Application was changed on the cluster, and is being put back"), true
+	case !refreshed:
+		return uncompared, true
+	}
+	// An invalid spec is never compared, so this comes before comparedTo.
+	if c := condition(app, "InvalidSpecError", "UnknownError"); c != nil {
+		return Failed(layerOf(c.Message, specLayers, pb.Layer_LAYER_SPEC), c.Message), true
+	}
+	if !want.comparedIn(parseTarget(app.Status.Sync.ComparedTo)) {
+		return uncompared, true
+	}
+	if c := condition(app, "ComparisonError"); c != nil {
+		return Failed(layerOf(c.Message, comparisonLayers, pb.Layer_LAYER_RENDER), c.Message), true
+	}
+	if !want.pinnedTo(want.revisions(app.Status.Sync.Revisions)) {
+		return Awaiting(pb.Layer_LAYER_REPOSITORY, "waiting for Argo CD to reach the pinned commit"), true
+	}
+	return Verdict{}, false
+}
+
+// state judges a target that is compared, with no sync running and none failed.
+func state(app *argo.Application, want target) Verdict {
 	for _, c := range app.Status.Conditions {
-		if strings.HasSuffix(c.Type, "Error") {
+		if strings.HasSuffix(c.Type, "Error") && !outdated(app, c) {
 			return Failed(layerOf(c.Message, syncLayers, pb.Layer_LAYER_APPLY), c.Message)
 		}
 	}
-	if app.Status.Sync.Status != "Synced" {
-		return Progressing(whyNotSynced(app, want))
+	switch app.Status.Sync.Status {
+	case "Synced":
+		return health(app.Status)
+	case "OutOfSync":
+		return Progressing(whyOutOfSync(app, want))
 	}
-	return health(app.Status)
+	return uncompared
+}
+
+// outdated spots a SyncError whose cause is gone. Argo CD takes one back only when it next considers an automated sync.
+func outdated(app *argo.Application, c argo.Condition) bool {
+	op := app.Status.OperationState
+	// This one repeats a failed sync, which speaks for itself if it has a result.
+	echo := strings.HasPrefix(c.Message, "Failed last sync attempt") && (!op.Failed() || op.SyncResult != nil)
+	return c.Type == "SyncError" && (echo || app.Status.Sync.Status == "Synced")
 }
 
 // Removing describes an Application that was ordered removed and is still there.
@@ -97,10 +127,7 @@ func operation(app *argo.Application, want target) (Verdict, bool) {
 	if op == nil {
 		return Progressing("syncing"), app.Operation != nil
 	}
-	failed := op.Phase == "Failed" || op.Phase == "Error"
-	betweenRetries := op.Phase == "Running" && op.RetryCount > 0 && op.FinishedAt != ""
-	requestedAgain := failed && app.Operation != nil
-	if (failed || betweenRetries) && !requestedAgain && want.syncedIn(op.SyncResult, app.Status.Sync.Revisions) {
+	if (op.Failed() && app.Operation == nil || op.BetweenRetries()) && want.syncedIn(op.SyncResult, app.Status.Sync.Revisions) {
 		message := op.Message
 		for _, r := range op.SyncResult.Resources {
 			if r.Failed() && !strings.Contains(message, r.Message) {
@@ -112,20 +139,29 @@ func operation(app *argo.Application, want target) (Verdict, bool) {
 	if op.Phase == "Running" && op.SyncResult != nil && !want.syncedIn(op.SyncResult, app.Status.Sync.Revisions) {
 		return Progressing("a sync of an earlier revision is still running; if it is stuck, terminate it in Argo CD"), true
 	}
-	return Progressing("syncing"), app.Operation != nil || !failed && op.Phase != "Succeeded"
+	return syncing(op), app.Operation != nil || !op.Failed() && op.Phase != "Succeeded"
 }
 
-func whyNotSynced(app *argo.Application, want target) string {
+// syncing names the wave or the hook that a sync waits for.
+func syncing(op *argo.OperationState) Verdict {
+	switch {
+	case op.Phase != "Running" || !strings.HasPrefix(op.Message, "waiting for"):
+		return Progressing("syncing")
+	case strings.HasPrefix(op.Message, "waiting for healthy state"):
+		return Awaiting(pb.Layer_LAYER_WORKLOAD, "syncing: "+op.Message)
+	}
+	return Progressing("syncing: " + op.Message)
+}
+
+func whyOutOfSync(app *argo.Application, want target) string {
 	op, shared := app.Status.OperationState, condition(app, "SharedResourceWarning")
 	switch {
-	case app.Status.Sync.Status != "OutOfSync":
-		return waiting
-	case !want.automated():
-		return "OutOfSync, and the template has no automated sync: sync it in Argo CD, or set spec.syncPolicy.automated"
 	case shared != nil:
 		return "OutOfSync: " + shared.Message
-	case op != nil && op.SyncResult == nil && op.Phase != "Succeeded":
-		return "OutOfSync, and an earlier sync that could not start blocks automated ones: sync it once in Argo CD"
+	case op.Failed() && op.SyncResult == nil:
+		return "OutOfSync, and the last sync could not start: " + op.Message
+	case !want.automated():
+		return "OutOfSync, and without automated sync each change is synced only once: sync it in Argo CD, with pruning if resources are left over"
 	case op != nil && want.syncedIn(op.SyncResult, app.Status.Sync.Revisions):
 		return "OutOfSync after a sync: if it stays so, look for resources to prune or differences to ignore"
 	}
@@ -137,11 +173,11 @@ func health(status argo.Status) Verdict {
 		return Verdict{State: pb.State_STATE_HEALTHY}
 	}
 	if status.Health.Status == "" {
-		return Progressing(waiting)
+		return uncompared
 	}
 	message := "the workload is " + status.Health.Status
 	if status.Health.Status != "Degraded" {
-		return Progressing(message)
+		return Awaiting(pb.Layer_LAYER_WORKLOAD, message)
 	}
 	for _, r := range status.Resources {
 		if r.Degraded() {
@@ -149,73 +185,4 @@ func health(status argo.Status) Verdict {
 		}
 	}
 	return Failed(pb.Layer_LAYER_WORKLOAD, message)
-}
-
-// target is the part of a spec that decides what is compared and synced. status.sync.comparedTo has the same shape.
-type target struct {
-	Source            json.RawMessage   `json:"source"`
-	Sources           []json.RawMessage `json:"sources"`
-	Destination       json.RawMessage   `json:"destination"`
-	IgnoreDifferences json.RawMessage   `json:"ignoreDifferences"`
-	SourceHydrator    *struct{}         `json:"sourceHydrator"`
-	SyncPolicy        struct {
-		Automated *struct {
-			Enabled *bool `json:"enabled"`
-		} `json:"automated"`
-	} `json:"syncPolicy"`
-}
-
-// parseTarget gives an empty target for absent JSON, and that matches no spec that Argo CD accepts.
-func parseTarget(raw json.RawMessage) target {
-	var t target
-	_ = json.Unmarshal(raw, &t)
-	return t
-}
-
-func (t target) automated() bool {
-	a := t.SyncPolicy.Automated
-	return a != nil && (a.Enabled == nil || *a.Enabled)
-}
-
-func (t target) sources() []json.RawMessage {
-	if len(t.Sources) > 0 {
-		return t.Sources
-	}
-	return []json.RawMessage{t.Source}
-}
-
-func (t target) revisions(r argo.Revisions) []string {
-	if len(t.Sources) > 0 {
-		return r.Revisions
-	}
-	return []string{r.Revision}
-}
-
-// sameSources has nothing to compare under a hydrator, where Argo CD derives the source.
-func (t target) sameSources(other target) bool {
-	return t.SourceHydrator != nil || slices.EqualFunc(t.sources(), other.sources(), argo.Same)
-}
-
-func (t target) comparedIn(compared target) bool {
-	return t.sameSources(compared) &&
-		argo.Same(t.Destination, compared.Destination) &&
-		argo.Same(t.IgnoreDifferences, compared.IgnoreDifferences)
-}
-
-func (t target) syncedIn(result *argo.SyncResult, compared argo.Revisions) bool {
-	return result != nil &&
-		t.sameSources(target{Source: result.Source, Sources: result.Sources}) &&
-		slices.Equal(t.revisions(result.Revisions), t.revisions(compared))
-}
-
-var commit = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
-
-func (t target) pinnedTo(revisions []string) bool {
-	return slices.EqualFunc(t.sources(), revisions, func(raw json.RawMessage, revision string) bool {
-		var source struct {
-			TargetRevision string `json:"targetRevision"`
-		}
-		_ = json.Unmarshal(raw, &source)
-		return !commit.MatchString(source.TargetRevision) || strings.EqualFold(source.TargetRevision, revision)
-	})
 }

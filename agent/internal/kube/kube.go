@@ -33,6 +33,7 @@ const (
 // Clients are each bound to a namespace.
 type Clients struct {
 	Applications *gentype.ClientWithList[*argo.Application, *argo.ApplicationList]
+	AppProjects  *gentype.ClientWithList[*argo.AppProject, *argo.AppProjectList]
 	ConfigMaps   *gentype.ClientWithList[*corev1.ConfigMap, *corev1.ConfigMapList]
 	Leases       *gentype.Client[*coordinationv1.Lease]
 	ArgoCDLeases *gentype.Client[*coordinationv1.Lease]
@@ -44,7 +45,7 @@ type Clients struct {
 func New(config *rest.Config, namespace, argoNamespace string) (*Clients, error) {
 	argoVersion := schema.GroupVersion{Group: "argoproj.io", Version: "v1alpha1"}
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(argoVersion, &argo.Application{}, &argo.ApplicationList{})
+	scheme.AddKnownTypes(argoVersion, &argo.Application{}, &argo.ApplicationList{}, &argo.AppProject{}, &argo.AppProjectList{})
 	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.ConfigMap{}, &corev1.ConfigMapList{})
 	scheme.AddKnownTypes(coordinationv1.SchemeGroupVersion, &coordinationv1.Lease{})
 
@@ -64,6 +65,8 @@ func New(config *rest.Config, namespace, argoNamespace string) (*Clients, error)
 	clients := &Clients{
 		Applications: gentype.NewClientWithList("applications", client("/apis", argoVersion), params, argoNamespace,
 			empty[argo.Application], empty[argo.ApplicationList]),
+		AppProjects: gentype.NewClientWithList("appprojects", client("/apis", argoVersion), params, argoNamespace,
+			empty[argo.AppProject], empty[argo.AppProjectList]),
 		ConfigMaps: gentype.NewClientWithList("configmaps", client("/api", corev1.SchemeGroupVersion), params, namespace,
 			empty[corev1.ConfigMap], empty[corev1.ConfigMapList]),
 		Leases: gentype.NewClient("leases", client("/apis", coordinationv1.SchemeGroupVersion), params, namespace,

@@ -21,6 +21,9 @@ type Monitor struct {
 // Alive records a sign of life.
 func (m *Monitor) Alive(now time.Time) { *m = Monitor{lastLife: now} }
 
+// LastLife is the time of the last sign of life.
+func (m *Monitor) LastLife() time.Time { return m.lastLife }
+
 // Due reports whether it is time to ask for a sign of life.
 func (m *Monitor) Due(now time.Time) bool {
 	return now.Sub(m.lastLife) >= quietFor && now.Sub(m.lastAsked) >= quietFor

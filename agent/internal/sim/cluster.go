@@ -6,22 +6,31 @@ import (
 
 	"towline.io/towline/agent/internal/admit"
 	"towline.io/towline/agent/internal/link"
+	"towline.io/towline/agent/internal/trial"
 	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
 )
 
-// cluster is a spoke in memory, on which every order succeeds at once.
+// cluster is a spoke in memory, on which every order succeeds at once, passes its checks, and soaks for as long as it is told.
 type cluster struct {
 	outbox *link.Outbox
 
 	mu   sync.Mutex
 	held map[string]admit.Held
+	// soaks has the soak of each held order that has one.
+	soaks map[string]*soak
 	// released stands for the notes on released Applications.
 	released map[string]admit.Held
 }
 
+type soak struct {
+	terms trial.Terms
+	timer *time.Timer
+	done  bool
+}
+
 func newCluster() *cluster {
-	c := &cluster{outbox: link.NewOutbox(), held: map[string]admit.Held{}, released: map[string]admit.Held{}}
+	c := &cluster{outbox: link.NewOutbox(), held: map[string]admit.Held{}, released: map[string]admit.Held{}, soaks: map[string]*soak{}}
 	c.outbox.SetArgoCD(&pb.ArgoCD{Reconciling: true})
 	return c
 }
@@ -43,6 +52,7 @@ func (c *cluster) Release() {
 		if !held.Removed {
 			c.released[app] = held
 		}
+		c.stopSoak(app)
 		c.outbox.Drop(app)
 	}
 	clear(c.held)
@@ -78,10 +88,42 @@ func (c *cluster) accept(order *pb.Order) {
 	if decision == admit.Refuse {
 		report.Refused = order.GetVersion()
 	}
+	// As on a real spoke, a repeat restarts the soak only if it comes on other terms.
+	terms, running := trial.TermsOf(order), c.soaks[app]
+	if decision == admit.Obey || decision == admit.Repeat && (running == nil || running.terms != terms) {
+		c.stopSoak(app)
+		if terms != (trial.Terms{}) && !held.Removed {
+			c.startSoak(app, terms)
+		}
+	}
+	report.Soaked = c.soaks[app] != nil && c.soaks[app].done
 	c.outbox.Put(report)
 	if decision != admit.Obey {
 		c.outbox.Repeat(app)
 	}
+}
+
+func (c *cluster) startSoak(app string, terms trial.Terms) {
+	s := &soak{terms: terms, done: terms.Soak == 0}
+	if c.soaks[app] = s; s.done {
+		return
+	}
+	s.timer = time.AfterFunc(terms.Soak, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.soaks[app] == s {
+			report := c.held[app].Report(app, pb.State_STATE_HEALTHY)
+			s.done, report.Soaked = true, true
+			c.outbox.Put(report)
+		}
+	})
+}
+
+func (c *cluster) stopSoak(app string) {
+	if s := c.soaks[app]; s != nil && s.timer != nil {
+		s.timer.Stop()
+	}
+	delete(c.soaks, app)
 }
 
 func (c *cluster) drop(app string, tombstone admit.Held) {

@@ -89,7 +89,7 @@ func (s *Spoke) keepPrevious(ctx context.Context, a *app, uncached bool) error {
 	return err
 }
 
-// enforce makes at most one write towards want, and judges the result.
+// enforce writes want, if it differs, and judges the result if it is the desired Application.
 func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, uncached bool) (judge.Verdict, error) {
 	key := a.record.App
 	live, err := s.read(ctx, a, want.Name, uncached)
@@ -113,10 +113,10 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 		a.accepted = want
 	}
 
-	if change := plan(key, live, want); change.needed {
+	if change := a.plan(live, want); change.needed {
 		if change.repair && a.accepted == want && !a.mayRepair() {
 			s.queue.AddAfter(key, repairEvery)
-			return judge.Progressing("something on the cluster keeps changing the Application; its managedFields say what"), nil
+			return judge.Awaiting(pb.Layer_LAYER_CONFLICT, "something on the cluster keeps changing the Application; its managedFields say what"), nil
 		}
 		if change.refresh {
 			a.refreshed = "" // before the write, which may land even if its answer is lost
@@ -129,7 +129,11 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 	if refreshDone(live) {
 		a.refreshed = live.UID
 	}
-	return judge.Application(live, json.RawMessage(want.Spec), a.refreshed == live.UID), nil
+	if want != a.record.Desired {
+		return judge.Verdict{}, nil
+	}
+	a.judged = live
+	return s.advance(ctx, a, live)
 }
 
 func (a *app) mayRepair() bool {

@@ -114,9 +114,9 @@ func TestAFightWithAnotherControllerIsSlowAndReported(t *testing.T) {
 
 func TestNormalisationIsLeftAlone(t *testing.T) {
 	c := newCluster(t)
-	c.order(orders, 1, `{"project":"","destination":{"name":"in-cluster"},"source":{"repoURL":"r","helm":{}},"syncPolicy":{}}`)
+	c.order(orders, 1, `{"project":"","destination":{"name":"in-cluster"},"source":{"repoURL":"r","helm":{}},"syncPolicy":{"automated":{},"syncOptions":[]}}`)
 	c.reports(orders, 1, progressing)
-	c.edit(`{"spec":{"project":"default","source":{"helm":null},"syncPolicy":null}}`)
+	c.edit(`{"spec":{"project":"default","source":{"helm":null},"syncPolicy":{"syncOptions":null}}}`)
 	c.refresh()
 	c.reports(orders, 1, healthy)
 	c.restart()

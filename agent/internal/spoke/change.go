@@ -16,6 +16,7 @@ import (
 	"towline.io/towline/agent/internal/argo"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/store"
+	"towline.io/towline/agent/internal/trial"
 )
 
 // The agent's marks on an Application.
@@ -23,6 +24,8 @@ const (
 	annotationOwner = "towline.io/owner"
 	// annotationDigest names the order that was last written.
 	annotationDigest = "towline.io/digest"
+	// annotationOrder holds a judge.Arrival as JSON.
+	annotationOrder = "towline.io/order"
 	// These list the keys that came from the template, so that they go when the template drops them.
 	annotationLabels      = "towline.io/labels"
 	annotationAnnotations = "towline.io/annotations"
@@ -33,7 +36,7 @@ const (
 	annotationCascade = "towline.io/cascade"
 )
 
-var marks = []string{annotationOwner, annotationDigest, annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade}
+var marks = []string{annotationOwner, annotationDigest, annotationOrder, annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade}
 
 // reserved annotations are never taken from a template.
 var reserved = slices.Concat(marks, []string{
@@ -63,8 +66,16 @@ type change struct {
 	refresh bool // the status says nothing until Argo CD has answered this write
 }
 
-// plan compares an Application, which may be nil, with what is wanted.
-func plan(key string, live *argo.Application, want *store.Application) change {
+// plan compares an Application, which may be nil, with what is wanted: the desired one, or the one before it.
+func (a *app) plan(live *argo.Application, want *store.Application) change {
+	arrival := arrivalOn(live)
+	retry := false
+	if want == a.record.Desired {
+		last := arrival
+		arrival = a.arrival(live)
+		// Even if it changes nothing, a new order is neither proved nor failed by what Argo CD found earlier.
+		retry = arrival.Order != last.Order && (a.trial.Terms != trial.Terms{} || live != nil && len(errorsOn(live)) > 0)
+	}
 	if live == nil {
 		live = &argo.Application{}
 	}
@@ -72,7 +83,8 @@ func plan(key string, live *argo.Application, want *store.Application) change {
 	maps.DeleteFunc(wanted, func(name, _ string) bool { return slices.Contains(reserved, name) })
 	released := noteOn(live)
 	annotations := merge(live.Annotations, wanted, cmp.Or(live.Annotations[annotationAnnotations], released.Annotations))
-	annotations[annotationOwner], annotations[annotationDigest] = key, want.Digest
+	annotations[annotationOwner], annotations[annotationDigest] = a.record.App, want.Digest
+	annotations[annotationOrder] = arrivalMark(arrival)
 	listKeys(annotations, annotationLabels, want.Labels)
 	listKeys(annotations, annotationAnnotations, wanted)
 	delete(annotations, argo.AnnotationSkipReconcile)
@@ -91,7 +103,7 @@ func plan(key string, live *argo.Application, want *store.Application) change {
 	}
 	c.repair = c.spec != nil || !maps.Equal(annotations, live.Annotations) || !maps.Equal(c.meta.Labels, live.Labels) ||
 		!slices.Equal(c.meta.Finalizers, live.Finalizers)
-	c.refresh = c.spec != nil || live.Annotations[argo.AnnotationSkipReconcile] != "" ||
+	c.refresh = c.spec != nil || retry || live.Annotations[argo.AnnotationSkipReconcile] != "" ||
 		live.Annotations[annotationRefreshAgain] != "" && !live.Refreshing()
 	c.needed = c.repair || c.refresh
 
@@ -99,10 +111,27 @@ func plan(key string, live *argo.Application, want *store.Application) change {
 	case c.refresh && live.Refreshing():
 		annotations[annotationRefreshAgain] = "true"
 	case c.refresh:
-		annotations[argo.AnnotationRefresh] = "normal"
+		annotations[argo.AnnotationRefresh] = refreshKind(live)
 		delete(annotations, annotationRefreshAgain)
 	}
 	return c
+}
+
+func errorsOn(live *argo.Application) (messages []string) {
+	for _, c := range live.Status.Conditions {
+		if strings.HasSuffix(c.Type, "Error") {
+			messages = append(messages, c.Message)
+		}
+	}
+	return messages
+}
+
+// refreshKind gets past Argo CD's cache when that is where a failure to render comes from.
+func refreshKind(live *argo.Application) string {
+	if slices.ContainsFunc(errorsOn(live), func(message string) bool { return strings.Contains(message, "(cached)") }) {
+		return "hard"
+	}
+	return "normal"
 }
 
 // merge returns live with wanted in place of the keys that were set earlier.

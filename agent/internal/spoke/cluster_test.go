@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/check"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/link"
 	"towline.io/towline/internal/apitest"
@@ -50,6 +51,8 @@ type cluster struct {
 	namespace string
 	user      *kube.Clients
 	stop      func()
+	// answer, if set, runs the checks.
+	answer atomic.Pointer[func(context.Context, string, *pb.Check) check.Result]
 	// fault, if set, carries the agent's requests.
 	fault atomic.Pointer[func(*http.Request, http.RoundTripper) (*http.Response, error)]
 }
@@ -97,12 +100,16 @@ func (c *cluster) restart() {
 	})
 	clients, err := kube.New(config, c.namespace, c.namespace)
 	c.must(err)
-	spoke := New(clients, link.NewOutbox(), slog.New(slog.NewTextHandler(c.Output(), nil)))
+	spoke := New(clients, c, link.NewOutbox(), slog.New(slog.NewTextHandler(c.Output(), nil)))
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { spoke.Run(ctx) })
 	c.Spoke, c.stop = spoke, func() { cancel(); running.Wait() }
 	<-spoke.Ready()
+}
+
+func (c *cluster) Run(ctx context.Context, namespace string, which *pb.Check) check.Result {
+	return (*c.answer.Load())(ctx, namespace, which)
 }
 
 func (c *cluster) must(err error) {
@@ -112,9 +119,13 @@ func (c *cluster) must(err error) {
 	}
 }
 
-// spec takes further fields, each with a leading comma.
+// spec takes further fields, each with a leading comma. It syncs automatically unless they say otherwise.
 func spec(path string, fields ...string) string {
-	return fmt.Sprintf(`{"project":"shop","destination":{"name":"in-cluster"},"source":{"repoURL":"r","path":%q}%s}`, path, strings.Join(fields, ""))
+	more := strings.Join(fields, "")
+	if !strings.Contains(more, "syncPolicy") {
+		more += `,"syncPolicy":{"automated":{}}`
+	}
+	return fmt.Sprintf(`{"project":"shop","destination":{"name":"in-cluster","namespace":"shop"},"source":{"repoURL":"r","path":%q}%s}`, path, more)
 }
 
 // order has the agent run an Application named "orders".
@@ -217,8 +228,13 @@ func (c *cluster) deleteLocally() {
 // refresh answers as Argo CD does for a healthy Application: in one patch, with no precondition.
 func (c *cluster) refresh() {
 	c.Helper()
+	c.refreshAs("Synced", "Healthy")
+}
+
+func (c *cluster) refreshAs(sync, health string) {
+	c.Helper()
 	var spec map[string]json.RawMessage
 	c.must(json.Unmarshal(c.live().Spec, &spec))
-	c.edit(fmt.Sprintf(`{"metadata":{"annotations":{%q:null}},"status":{"health":{"status":"Healthy"},
-		"sync":{"status":"Synced","comparedTo":{"source":%s,"destination":%s}}}}`, argo.AnnotationRefresh, spec["source"], spec["destination"]))
+	c.edit(fmt.Sprintf(`{"metadata":{"annotations":{%q:null}},"status":{"health":{"status":%q},
+		"sync":{"status":%q,"comparedTo":{"source":%s,"destination":%s}}}}`, argo.AnnotationRefresh, health, sync, spec["source"], spec["destination"]))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,7 +17,7 @@ import (
 )
 
 var (
-	errNoWatch = errors.New("the agent cannot watch Applications; see its log")
+	errNoWatch = errors.New("the agent cannot watch Applications and AppProjects; see its log")
 	errStopped = fmt.Errorf("the application controller of Argo CD has not answered a refresh for %s; check that it is running", liveness.Patience)
 )
 
@@ -70,9 +69,7 @@ func (s *Spoke) probe(ctx context.Context, now time.Time) error {
 	if target == nil {
 		err = s.reach(ctx)
 	} else {
-		annotations := maps.Clone(target.Annotations)
-		annotations[argo.AnnotationRefresh] = refreshProbe
-		if _, err = s.send(ctx, target, []operation{set("/metadata/annotations", annotations)}); err != nil {
+		if _, err = s.send(ctx, target, []operation{annotate(target, argo.AnnotationRefresh, refreshProbe)}); err != nil {
 			err = fmt.Errorf("ask Argo CD for a refresh: %w", err)
 		}
 	}
@@ -161,6 +158,10 @@ func (s *Spoke) setArgoCD(problem error) {
 		state.Message = judge.Clean(problem.Error())
 	}
 	if s.outbox.SetArgoCD(state) {
+		s.mu.Lock()
+		s.stalled = problem != nil
+		s.mu.Unlock()
+		s.wakeAll()
 		s.log.Info("state of Argo CD", "reconciling", state.GetReconciling(), "message", state.GetMessage())
 	}
 }

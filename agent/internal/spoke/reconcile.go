@@ -13,6 +13,7 @@ import (
 	"towline.io/towline/agent/internal/judge"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/store"
+	"towline.io/towline/agent/internal/trial"
 	pb "towline.io/towline/proto/towline/v1"
 )
 
@@ -31,6 +32,14 @@ type progress struct {
 	retryAt   time.Time
 	repairs   *rate.Limiter
 	verdict   judge.Verdict
+	// judged is the desired Application, during a pass that has got as far as judging it.
+	judged *argo.Application
+	// held says that a sync window held the sync in the last pass.
+	held      bool
+	trial     trial.Trial
+	soaked    bool
+	refreshes refreshes
+	checks    checking
 }
 
 func (s *Spoke) work(ctx context.Context) bool {
@@ -59,6 +68,12 @@ func (s *Spoke) process(ctx context.Context, key string) {
 	if newest.held != a.record.Held {
 		a.adopt(key, newest)
 	}
+	// The same order may come again on other terms.
+	if a.record.Preempt = newest.preempt; newest.terms != a.trial.Terms {
+		a.trial = trial.Trial{Terms: newest.terms}
+		a.record.Trial = a.trial
+	}
+	defer func() { a.judged = nil }()
 
 	callCtx, cancel := context.WithTimeout(ctx, kube.Timeout)
 	defer cancel()
@@ -79,11 +94,16 @@ func (s *Spoke) process(ctx context.Context, key string) {
 			verdict.Message = judge.Clean(err.Error())
 		}
 	}
+	if a.soaked = false; !letGo && a.record.Desired != nil {
+		verdict = s.prove(ctx, a, verdict)
+	}
 	s.publish(a, verdict)
 }
 
 // adopt makes an order the app's record.
 func (a *app) adopt(key string, o order) {
+	a.stopChecks()
+	a.trial = trial.Trial{}
 	next := store.Record{App: key, Held: o.held, Desired: o.desired, Name: a.record.Name}
 	if a.record.Desired != nil {
 		next.Name = a.record.Desired.Name
@@ -160,7 +180,7 @@ func (s *Spoke) publish(a *app, verdict judge.Verdict) {
 	}
 	a.verdict = verdict
 	report := a.record.Held.Report(key, verdict.State)
-	report.Layer, report.Message = verdict.Layer, verdict.Message
+	report.Layer, report.Message, report.Soaked = verdict.Layer, verdict.Message, a.soaked
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

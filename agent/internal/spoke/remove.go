@@ -95,7 +95,7 @@ func orphan(live *argo.Application) []operation {
 }
 
 func cascade(live *argo.Application) []operation {
-	operations := terminate(live)
+	operations := terminate(live) // a running sync would block the deletion
 	annotations := maps.Clone(live.Annotations)
 	annotations[annotationCascade] = "true"
 	delete(annotations, argo.AnnotationSkipReconcile)
@@ -116,14 +116,6 @@ func awaitDeletion(live *argo.Application) []operation {
 		return cascade(live)
 	}
 	return strip(live, resourcesFinalizer)
-}
-
-// terminate stops a running sync, which would block the deletion.
-func terminate(live *argo.Application) []operation {
-	if state := live.Status.OperationState; live.Operation == nil || state == nil || state.Phase != "Running" {
-		return nil
-	}
-	return []operation{set("/status/operationState/phase", "Terminating")}
 }
 
 func strip(live *argo.Application, prefixes ...string) []operation {

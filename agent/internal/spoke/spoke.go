@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/tools/cache"
@@ -17,7 +18,7 @@ import (
 	"towline.io/towline/agent/internal/link"
 	"towline.io/towline/agent/internal/liveness"
 	"towline.io/towline/agent/internal/store"
-	"towline.io/towline/internal/wire"
+	"towline.io/towline/agent/internal/trial"
 	pb "towline.io/towline/proto/towline/v1"
 )
 
@@ -40,6 +41,14 @@ type Spoke struct {
 	ready     chan struct{}
 	markReady func()
 
+	projects        cache.Store
+	projectInformer cache.Controller
+	checker         Checker
+	checkSlots      chan struct{}
+	background      sync.WaitGroup
+	// heard is when the hub last spoke.
+	heard atomic.Pointer[time.Time]
+
 	mu      sync.Mutex
 	apps    map[string]*app
 	loaded  bool
@@ -47,6 +56,8 @@ type Spoke struct {
 	// releasing is true while the hub is owed the answer to a Release.
 	releasing bool
 	argocd    liveness.Monitor
+	// stalled is true while the hub is told that Argo CD is not reconciling.
+	stalled bool
 }
 
 // app is one FleetApplication on this cluster.
@@ -67,11 +78,15 @@ type app struct {
 type order struct {
 	held    admit.Held
 	desired *store.Application
+	terms   trial.Terms
+	preempt bool
 }
 
 // New returns a spoke that reports to the outbox.
-func New(clients *kube.Clients, outbox *link.Outbox, log *slog.Logger) *Spoke {
+func New(clients *kube.Clients, checker Checker, outbox *link.Outbox, log *slog.Logger) *Spoke {
 	s := &Spoke{clients: clients, outbox: outbox, log: log, apps: map[string]*app{}, ready: make(chan struct{})}
+	s.checker, s.checkSlots = checker, make(chan struct{}, maxChecking)
+	s.projects, s.projectInformer = s.newProjectInformer()
 	s.markReady = sync.OnceFunc(func() { close(s.ready) })
 	s.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 10*time.Second))
 	s.store = store.New(clients, log, s.queue.Add)
@@ -101,7 +116,7 @@ func (s *Spoke) Ready() <-chan struct{} { return s.ready }
 
 // Run works until the context ends.
 func (s *Spoke) Run(ctx context.Context) {
-	var group sync.WaitGroup
+	group := &s.background
 	defer group.Wait()
 	defer s.queue.ShutDown()
 
@@ -110,6 +125,7 @@ func (s *Spoke) Run(ctx context.Context) {
 	}
 	group.Go(func() { s.store.Watch(ctx) })
 	group.Go(func() { s.informer.RunWithContext(ctx) })
+	group.Go(func() { s.projectInformer.RunWithContext(ctx) })
 	if !s.retry(ctx, s.synced) {
 		return
 	}
@@ -149,7 +165,8 @@ func (s *Spoke) load(ctx context.Context) error {
 	defer s.mu.Unlock()
 	s.loaded = err == nil
 	for _, record := range records {
-		a := &app{order: order{record.Held, record.Desired}, record: record, progress: progress{accepted: record.Previous, recorded: true}}
+		a := &app{order: order{record.Held, record.Desired, record.Trial.Terms, record.Preempt}, record: record}
+		a.progress = progress{accepted: record.Previous, recorded: true, trial: record.Trial}
 		if record.Desired != nil && !record.Waiting {
 			a.occupies = record.Desired.Name
 		}
@@ -160,7 +177,7 @@ func (s *Spoke) load(ctx context.Context) error {
 }
 
 func (s *Spoke) synced(ctx context.Context) error {
-	if !cache.WaitForCacheSync(ctx.Done(), s.informer.HasSynced) {
+	if !cache.WaitForCacheSync(ctx.Done(), s.informer.HasSynced, s.projectInformer.HasSynced) {
 		return errNoWatch
 	}
 	return nil
@@ -198,56 +215,6 @@ func (s *Spoke) start() {
 	s.markReady()
 }
 
-// Accept implements link.Cluster.
-func (s *Spoke) Accept(orders []*pb.Order) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.started {
-		return
-	}
-	s.releasing = false
-	for _, o := range orders {
-		s.accept(o)
-	}
-}
-
-func (s *Spoke) accept(o *pb.Order) {
-	key := o.GetApp()
-	a, known := s.apps[key]
-	if !known {
-		a = &app{}
-	}
-	held, decision := admit.Decide(a.order.held, o)
-	if !known {
-		if held, decision = admit.TakeBack(s.noted(key), o); decision == admit.Refuse {
-			s.outbox.Answer(held.Refusal(o))
-			return
-		}
-	}
-	switch decision {
-	case admit.Ignore:
-		return
-	case admit.Refuse:
-		a.refused, a.repeat = o.GetVersion(), true
-	case admit.Repeat:
-		a.refused, a.repeat, a.letGo = nil, true, false
-	case admit.Obey:
-		if !known && len(s.apps) >= wire.MaxApps && (!held.Removed || len(s.owned(key)) == 0) {
-			s.outbox.Answer(held.NoRoom(key))
-			return
-		}
-		a.order, a.refused, a.letGo = order{held: held}, nil, false
-		if apply := o.GetApply(); apply != nil {
-			a.order.desired = &store.Application{
-				Name: apply.GetName(), Labels: apply.GetLabels(), Annotations: apply.GetAnnotations(),
-				Spec: string(apply.GetSpec()), Digest: apply.GetDigest(),
-			}
-		}
-		s.apps[key] = a
-	}
-	s.queue.Add(key)
-}
-
 func (s *Spoke) updated(old, live *argo.Application) {
 	if old.Refreshing() && !live.Refreshing() || live.Status.ReconciledAt > old.Status.ReconciledAt {
 		s.mu.Lock()
@@ -270,6 +237,14 @@ func (s *Spoke) changedHands(live *argo.Application) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.wakeClaimants(live.Name)
+}
+
+func (s *Spoke) wakeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key := range s.apps {
+		s.queue.Add(key)
+	}
 }
 
 func (s *Spoke) wakeClaimants(name string) {

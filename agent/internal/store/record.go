@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/agent/internal/admit"
+	"towline.io/towline/agent/internal/trial"
 )
 
 const (
@@ -40,6 +41,21 @@ type Record struct {
 	Name string `json:"name,omitempty"`
 	// GoneAt is when a tombstone's Application was found gone.
 	GoneAt time.Time `json:"goneAt,omitzero"`
+
+	// The rest is about the held order, and starts afresh with the next.
+	Trial   trial.Trial `json:"trial,omitzero"`
+	Preempt bool        `json:"preempt,omitempty"`
+	// Synced says that the order has had its one sync.
+	Synced  bool    `json:"synced,omitempty"`
+	Checked Checked `json:"checked,omitzero"`
+}
+
+// Checked is the result of an app's checks. The zero value is none yet.
+type Checked struct {
+	Passed bool `json:"passed,omitempty"`
+	// Outcome is the same for two runs that fail alike.
+	Outcome string `json:"outcome,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 // Application is a rendered Argo CD Application.
@@ -50,6 +66,8 @@ type Application struct {
 	// Spec is text, so that a record can hold even one that is not JSON.
 	Spec   string `json:"spec"`
 	Digest string `json:"digest"`
+	// Checks are in their wire form, which keeps a kind that only a later agent knows.
+	Checks [][]byte `json:"checks,omitempty"`
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -10,12 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"towline.io/towline/agent/internal/admit"
+	"towline.io/towline/agent/internal/trial"
 )
 
 var running = Record{
 	App: "shop/orders", Held: admit.Held{Epoch: "b", Sequence: 2, Digest: "y", LeftEpoch: "a"}, Rejected: true,
 	Desired:  &Application{Name: "orders", Labels: map[string]string{"team": "shop"}, Spec: "not JSON", Digest: "y"},
-	Previous: &Application{Name: "orders", Annotations: map[string]string{"note": "<é>"}, Spec: "{}", Digest: "x"},
+	Previous: &Application{Name: "orders", Annotations: map[string]string{"note": "<é>"}, Spec: "{}", Digest: "x", Checks: [][]byte{{0xff}}},
+	Trial:    trial.Trial{Terms: trial.Terms{Soak: time.Minute, Timeout: time.Hour}, Spent: time.Second, Soaked: true},
+	Checked:  Checked{Outcome: "503", Message: "ready: 503"},
+	Preempt:  true, Synced: true,
 }
 
 func encoded(t *testing.T, record Record) *corev1.ConfigMap {
@@ -31,7 +35,7 @@ func TestRecordsSurviveEncoding(t *testing.T) {
 	tombstone := Record{App: "shop/orders", Held: admit.Held{Epoch: "b", Removed: true, Cascade: true}, Name: "orders", GoneAt: time.Unix(1e9, 0)}
 	for _, want := range []Record{running, tombstone} {
 		got, err := decode(encoded(t, want))
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(trial.Trial{})); err != nil || diff != "" {
 			t.Errorf("error %v, diff %s", err, diff)
 		}
 	}

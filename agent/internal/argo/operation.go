@@ -1,0 +1,62 @@
+package argo
+
+import "encoding/json"
+
+// Operation asks Argo CD for a sync.
+type Operation struct {
+	Sync        Sync            `json:"sync"`
+	InitiatedBy Initiator       `json:"initiatedBy"`
+	Retry       json.RawMessage `json:"retry,omitempty"`
+}
+
+// Sync says what to sync, and how. Argo CD takes none of this from spec.syncPolicy.
+type Sync struct {
+	Revisions
+	Source      json.RawMessage   `json:"source,omitempty"`
+	Sources     []json.RawMessage `json:"sources,omitempty"`
+	Prune       bool              `json:"prune,omitempty"`
+	SyncOptions []string          `json:"syncOptions,omitempty"`
+}
+
+// Initiator is who asked for a sync.
+type Initiator struct {
+	Username string `json:"username,omitempty"`
+	// Automated syncs do not pass a window that allows only manual ones.
+	Automated bool `json:"automated,omitempty"`
+}
+
+// OperationState is the running or the last sync.
+type OperationState struct {
+	Operation struct {
+		InitiatedBy Initiator `json:"initiatedBy"`
+	} `json:"operation"`
+	Phase      string      `json:"phase"`
+	Message    string      `json:"message"`
+	StartedAt  string      `json:"startedAt"`
+	FinishedAt string      `json:"finishedAt"`
+	RetryCount int64       `json:"retryCount"`
+	SyncResult *SyncResult `json:"syncResult"`
+}
+
+// SyncResult says what a sync was of, and how it went.
+type SyncResult struct {
+	Revisions
+	Source    json.RawMessage   `json:"source"`
+	Sources   []json.RawMessage `json:"sources"`
+	Resources []Resource        `json:"resources"`
+}
+
+// Failed reports whether the sync has ended without success.
+func (o *OperationState) Failed() bool {
+	return o != nil && (o.Phase == "Failed" || o.Phase == "Error")
+}
+
+// BetweenRetries reports whether an attempt has failed, and the next has yet to begin.
+func (o *OperationState) BetweenRetries() bool {
+	return o != nil && o.Phase == "Running" && o.RetryCount > 0 && o.FinishedAt != ""
+}
+
+// Syncing reports whether a sync is running that can be terminated.
+func (a *Application) Syncing() bool {
+	return a.Operation != nil && a.Status.OperationState != nil && a.Status.OperationState.Phase == "Running"
+}
