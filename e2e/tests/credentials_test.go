@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/e2e/internal/labtest"
@@ -26,27 +28,48 @@ func TestTwoReplicas(t *testing.T) {
 	clusters := []string{"sim-00001", "sim-00002", "sim-00003"}
 	a := ship(t, l, clusters...)
 
+	backup := caSecret()
+	must(t, a.read(l.Hub, backup))
 	forcedCAChange(a, clusters)
+	restoredCA(a, clusters, backup)
 	revocation(a, clusters)
 	killedReplica(a, clusters)
 }
 
+// Certificates last a day here, so only a reissue lets the change end.
 func forcedCAChange(a *app, clusters []string) {
 	stop := a.never("stale", anyStale)
 	defer stop()
 	old := a.serverCAs()[0]
 	a.forceCAChange()
-	a.await(caStatus("Retiring"))
-	cas := a.serverCAs()
-	if len(cas) != 2 || cas[1] != old {
-		a.t.Fatalf("the CAs went from %s to %v", old, cas)
-	}
-	for _, cluster := range clusters {
-		a.expect(trusts(cluster, cas...))
-	}
-	// The next steps' streams are opened with the old CA's client certificates, to the new CA's serving certificate.
+	a.await(func(*app) error {
+		if cas := a.serverCAs(); len(cas) != 1 || cas[0] == old {
+			return fmt.Errorf("the CAs went from %s to %v", old, cas)
+		}
+		return nil
+	}, caStatus("Steady"))
+	a.awaitTrust(clusters)
 	a.usePath("v2")
 	a.await(healthy(len(clusters)))
+}
+
+// restoredCA puts back CAs that the fleet has since left behind.
+func restoredCA(a *app, clusters []string, backup *corev1.Secret) {
+	secret := caSecret()
+	must(a.t, a.read(a.lab.Hub, secret))
+	before := secret.DeepCopy()
+	secret.Data = backup.Data
+	must(a.t, a.lab.Hub.Patch(a.t.Context(), secret, client.MergeFrom(before)))
+	a.awaitTrust(clusters)
+	a.await(healthy(len(clusters)))
+}
+
+// awaitTrust waits until each cluster has opened a stream with just the hub's current CAs.
+func (a *app) awaitTrust(clusters []string) {
+	a.t.Helper()
+	for _, cluster := range clusters {
+		a.await(trusts(cluster, a.serverCAs()...))
+	}
 }
 
 func revocation(a *app, clusters []string) {
@@ -86,19 +109,21 @@ func revocation(a *app, clusters []string) {
 
 func killedReplica(a *app, clusters []string) {
 	before := a.spread(clusters)
+	// The lab starts a replica again with its Deployment's arguments, and with this one it exits at once.
+	a.lab.Hub.Kubectl(a.t, "patch", "deployment", "towline-hub", "--namespace="+hubNamespace, "--type=json",
+		`--patch=[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--stay-down"}]`).Must(a.t)
 	began := time.Now()
-	a.lab.Do(a.t, "restart", "hub/1")
-	// The survivor's clusters stay where they are, so the replica that is left with none is the dead one.
+	must(a.t, syscall.Kill(a.lab.Pid(a.t, "hub-1"), syscall.SIGKILL))
 	a.await(func(*app) error {
 		now, err := a.replicas(clusters)
-		for replica := range before {
-			if now[replica] == "" {
-				return err
+		for replica := range now {
+			if len(now) > 1 || before[replica] == "" {
+				return fmt.Errorf("the claims went from %v to %v, not to the survivor", before, now)
 			}
 		}
-		return fmt.Errorf("the claims are still with %v", now)
+		return errors.Join(err, mentions(a.lab.Log(a.t, "hub-1"), "stay-down"))
 	})
-	a.t.Logf("every cluster was fresh on a live replica %s after the kill", time.Since(began).Round(time.Millisecond))
+	a.t.Logf("every cluster was fresh on the survivor %s after the kill", time.Since(began).Round(time.Millisecond))
 	a.usePath("v2")
 	a.await(healthy(len(clusters)))
 	a.t.Logf("a new edit was healthy everywhere %s after the kill", time.Since(began).Round(time.Millisecond))

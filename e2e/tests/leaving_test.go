@@ -70,12 +70,17 @@ func (a *app) labEnrollment() *v1alpha1.FleetEnrollment {
 // unenrol takes a spoke out of the lab's enrolment, and waits until its agent is gone.
 func (a *app) unenrol(spoke *labtest.Cluster) {
 	a.t.Helper()
+	a.deselect(spoke)
+	a.await(noAgent(spoke))
+}
+
+func (a *app) deselect(spoke *labtest.Cluster) {
+	a.t.Helper()
 	enrollment := a.labEnrollment()
 	a.patch(a.lab.Hub, enrollment, "spec: {removal: {grace: 1s, budget: 100%}}")
 	a.patch(a.lab.Hub, &clusterv1beta1.Placement{ObjectMeta: metav1.ObjectMeta{Namespace: hubNamespace, Name: enrollment.Spec.PlacementRef.Name}},
 		"spec: {predicates: [{requiredClusterSelector: {labelSelector: {matchExpressions: [{key: unenrolled, operator: DoesNotExist}]}}}]}")
 	a.label(`{unenrolled: "true"}`, spoke.Name)
-	a.await(noAgent(spoke))
 }
 
 func (a *app) enrolAgain(spoke *labtest.Cluster) {

@@ -67,6 +67,20 @@ func TestMissingPlacementHolds(t *testing.T) {
 	h.awaitOwner("all", "a")
 }
 
+func TestLastClusterLeavesOnlyWhenApproved(t *testing.T) {
+	h := newHub(t, "a")
+	h.enrol("all", 10, "a")
+	h.awaitOwner("all", "a")
+	h.decide("all")
+	e := h.awaitStatus("all", brief{Enrolled: 1, Held: 1, Reason: "PlacementEmpty"})
+	h.awaitOwner("all", "a")
+	h.annotate(e, v1alpha1.AnnotationApproveRemoval, e.Status.HeldRemoval.ID)
+	h.awaitOwner("", "a")
+
+	h.decide("all", "a")
+	h.awaitOwner("all", "a")
+}
+
 func TestOlderKeepsTheClusterAndHandsItOver(t *testing.T) {
 	h := newHub(t, "a", "b", "c")
 	h.enrol("first", 10, "a", "b")
