@@ -40,7 +40,8 @@ func (r Rollout) InFlight() bool {
 
 // Trial holds the terms on which a rollout gave a cluster an unproven order. The zero value is none.
 type Trial struct {
-	Rollout string        `json:"rollout"`
+	// Rollout is empty if the rollout has ended, and only the timeout still counts.
+	Rollout string        `json:"rollout,omitempty"`
 	Soak    time.Duration `json:"soak,omitempty"`
 	Timeout time.Duration `json:"timeout"`
 }

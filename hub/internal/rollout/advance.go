@@ -45,7 +45,7 @@ func (p *planner) deliverInWaves() {
 			p.serve(i, &wave)
 		}
 	}
-	// A spread that is stalled on clusters that went offline must not hold up the next.
+	// A spread that has stalled takes in later changes by starting again.
 	if r := l.Rollout; l.Target == l.Stable && (!r.InFlight() || r.Phase == v1alpha1.PhaseStalled) {
 		if p.spread(); l.Rollout.ID != r.ID {
 			at = p.advance()
@@ -57,9 +57,7 @@ func (p *planner) deliverInWaves() {
 // advance takes the rollout as far as the evidence allows.
 func (p *planner) advance() hold {
 	r := &p.Ledger.Rollout
-	if !r.Spreading {
-		p.enlist()
-	}
+	p.enlist()
 	if p.verb(v1alpha1.AnnotationAbort) == r.ID {
 		p.fail(v1alpha1.FailureRollback, "it was aborted")
 		return hold{}
@@ -252,7 +250,7 @@ func (p *planner) serve(index int, wave *roll) (opens time.Time) {
 				return opens
 			}
 			slots--
-			next.Sequence, next.Preempt = p.sequence, had.Trial.Rollout != ""
+			next.Sequence, next.Preempt, next.Trial.Timeout = p.sequence, unproved(p.Ledger, c.Cluster), w.timeout
 		}
 		if r.InFlight() {
 			p.putOnTrial(&next, had, w, touches)
@@ -270,7 +268,7 @@ func (p *planner) putOnTrial(next, had *ledger.Assignment, w wave, touches bool)
 		next.Before = &had.Inputs
 	}
 	if touches {
-		next.Trial = ledger.Trial{Rollout: r.ID, Timeout: w.timeout}
+		next.Trial.Rollout = r.ID
 		if !r.Trusted {
 			next.Trial.Soak = w.soak
 		}

@@ -36,7 +36,7 @@ func (p *planner) prepare(c fleet.Cluster, revision int64, in *render.Inputs) (n
 	}
 	if had := p.Ledger.Members[c.Name]; had != nil && !had.Leaving() {
 		if old, err := p.Ledger.Revision(had.Revision).Render(c.Name, had.Inputs); err == nil && old.Digest == apply.Digest {
-			next.Sequence = had.Sequence
+			next.Sequence, next.Preempt, next.Trial.Timeout = had.Sequence, had.Preempt, had.Trial.Timeout
 			return next, false, true
 		}
 	}

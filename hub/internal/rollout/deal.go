@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/hub/internal/condition"
 	"towline.io/towline/hub/internal/ledger"
 )
 
@@ -15,8 +14,6 @@ const (
 	// In arrivalPeriod, a tenth of the fleet, but from 1 to maxArrivals clusters, may join without a rollout.
 	arrivalPeriod = 10 * time.Minute
 	maxArrivals   = 10
-	// gatherFor lets a change that reaches the hub piece by piece, as PlacementDecisions do, make one rollout.
-	gatherFor = 5 * time.Second
 )
 
 // start begins a rollout of the target to some clusters.
@@ -26,7 +23,9 @@ func (p *planner) start(clusters []recipient) {
 		ID: fingerprint(l.Epoch, l.Rollout.ID, p.now.UnixNano()), Revision: l.Target, Spec: specID(p.in.App.Spec.Rollout),
 		Waves: p.deal(clusters), Spreading: l.Target == l.Stable, Phase: v1alpha1.PhaseProgressing,
 	}
-	if past := l.Past(l.Target); past != nil && !r.Spreading {
+	if r.Spreading {
+		r.Waves = withoutIdleWaits(r.Waves, clusters)
+	} else if past := l.Past(l.Target); past != nil {
 		past.Phase, past.Message, r.Trusted = v1alpha1.PhaseProgressing, "", past.CopyOf != 0
 	}
 	if l.Rollout.InFlight() {
@@ -87,6 +86,7 @@ func (p *planner) enlist() {
 	}
 	for _, c := range p.recipients {
 		switch i, listed := r.Waves[c.Name]; {
+		case !listed && r.Spreading:
 		case room > 0 && (!listed || i > r.Passed) && c.Fresh && current.matches(c):
 			moves[c.Name], room = r.Passed, room-1
 		case !listed && !p.yetToArrive(c):
@@ -130,56 +130,4 @@ func (p *planner) welcome() {
 		spent.Count++
 		l.Arrivals = spent
 	}
-}
-
-// drifted lists the clusters for which the target, as they are now, is something that they were not given.
-// It also identifies that set of changes.
-func (p *planner) drifted() (fresh []recipient, id string) {
-	changes := map[string]any{}
-	for _, c := range p.recipients {
-		if !p.differs(c) {
-			continue
-		}
-		next, _, ok := p.prepare(c.Cluster, p.Ledger.Target, nil)
-		if !ok {
-			continue
-		}
-		if changes[c.Name] = next.Inputs; c.Fresh {
-			fresh = append(fresh, c)
-		}
-	}
-	if len(changes) == 0 {
-		return nil, ""
-	}
-	return fresh, fingerprint(changes)
-}
-
-// spread takes the stable revision through the waves, to the clusters that are new or whose labels have changed.
-func (p *planner) spread() {
-	l := p.Ledger
-	r := &l.Rollout
-	clusters, id := p.drifted()
-	clusters = slices.DeleteFunc(clusters, func(c recipient) bool {
-		_, listed := r.Waves[c.Name]
-		return listed && r.Phase == v1alpha1.PhaseCompleted && p.behind(c) // its own wave serves it
-	})
-	if r.Tried != "" && id == "" {
-		r.Phase, r.Failure, r.Tried, r.Waves = v1alpha1.PhaseCompleted, "", "", nil
-		p.event(false, "RolloutCompleted", "No cluster differs from revision %d any more", r.Revision)
-	}
-	if len(clusters) == 0 || id == r.Tried {
-		if l.Drift != 0 {
-			l.Drift, p.Changed = 0, true
-		}
-		return
-	}
-	if l.Drift == 0 {
-		l.Drift, p.Changed = p.now.UnixMilli(), true
-	}
-	if due := time.UnixMilli(l.Drift).Add(gatherFor); p.now.Before(due) {
-		p.unsettled = condition.Cause{Reason: "Progressing", Message: "clusters have joined or changed, and a rollout to them is about to start"}
-		p.recheckAt(due)
-		return
-	}
-	p.start(clusters)
 }

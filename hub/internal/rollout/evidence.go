@@ -17,6 +17,18 @@ func answer(l *ledger.Ledger, c fleet.Cluster) *v1alpha1.AppStatus {
 	return r
 }
 
+// healthyOnce reports whether the cluster's last word on its standing order, however old, is that it is healthy.
+func healthyOnce(l *ledger.Ledger, c fleet.Cluster) bool {
+	r := answer(l, c)
+	return r != nil && r.State == v1alpha1.AppHealthy
+}
+
+// unproved reports whether the cluster may still be syncing something that no rollout saw succeed there.
+func unproved(l *ledger.Ledger, c fleet.Cluster) bool {
+	a := l.Members[c.Name]
+	return a != nil && (a.Trial.Rollout != "" || (a.Preempt || a.Trial.Timeout != 0) && !healthyOnce(l, c))
+}
+
 // overtaken reports whether the cluster holds a later order of this epoch than the ledger knows, as after the
 // hub's etcd is rolled back. Giving it new orders would in time count past that one, and pass for newer.
 func overtaken(l *ledger.Ledger, c fleet.Cluster) bool {

@@ -40,8 +40,11 @@ func (p *planner) rollBack() {
 		if had == nil || had.Leaving() || had.Trial.Rollout == "" && had.Before == nil && had.Revision <= l.Stable {
 			return
 		}
+		if had.Revision == l.Stable && had.Before == nil {
+			return // a new cluster has nothing to go back to, and stays on trial
+		}
 		if next, touches, ok := p.prepare(c, l.Stable, had.Before); ok {
-			next.Preempt = touches
+			next.Preempt = next.Preempt || touches
 			p.assign(c.Name, next)
 		}
 	}
@@ -74,13 +77,11 @@ func (p *planner) restart() {
 }
 
 func (p *planner) startOver() {
-	if p.Ledger.Target != p.Ledger.Stable {
+	if p.Ledger.Target == p.Ledger.Stable {
+		p.startSpread()
+	} else {
 		p.startAll()
-		return
 	}
-	p.start(slices.DeleteFunc(slices.Clone(p.recipients), func(c recipient) bool {
-		return !c.Fresh || !p.differs(c) && p.Ledger.Members[c.Name].Trial.Rollout == ""
-	}))
 }
 
 func (p *planner) changedOnTrial(c recipient) bool {

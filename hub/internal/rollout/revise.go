@@ -106,16 +106,24 @@ func (p *planner) retarget(number int64) {
 	l.Target, p.Changed = number, true
 }
 
-// stabilize makes the target the stable revision, and so ends every trial.
+// stabilize makes the target the stable revision, and so ends every trial. An unproved order keeps its timeout.
 func (p *planner) stabilize() {
 	l := p.Ledger
 	l.Stable, p.Changed = l.Target, true
 	if past := l.Past(l.Target); past != nil {
 		past.Phase, past.Message, past.Restorable = v1alpha1.PhaseCompleted, "", true
 	}
+	proved := make(map[string]bool, len(p.recipients))
+	for _, c := range p.recipients {
+		proved[c.Name] = healthyOnce(l, c.Cluster)
+	}
 	for name, a := range l.Members {
-		if a.Trial != (ledger.Trial{}) || a.Before != nil {
-			p.assign(name, ledger.Assignment{Sequence: a.Sequence, Epoch: a.Epoch, Revision: a.Revision, Inputs: a.Inputs})
+		next := ledger.Assignment{Sequence: a.Sequence, Epoch: a.Epoch, Revision: a.Revision, Inputs: a.Inputs, Remove: a.Remove}
+		if !proved[name] {
+			next.Preempt, next.Trial.Timeout = a.Preempt, a.Trial.Timeout
+		}
+		if !a.Equal(next) {
+			p.assign(name, next)
 		}
 	}
 }

@@ -266,43 +266,6 @@ func TestARolloutThatCannotBeReadGivesNothing(t *testing.T) {
 	}
 }
 
-func TestChangedLabelsGoThroughTheWavesAndAreRolledBack(t *testing.T) {
-	w := newWorld(t, "a", "b")
-	w.edit("{{ .cluster.labels.tier }}")
-	relabel := func(tier string) {
-		w.label("a", "tier", tier)
-		w.label("b", "tier", tier)
-		w.pass()
-		w.wait(gatherFor)
-	}
-	relabel("old")
-	w.report(healthy, "a", "b")
-	w.label("a", "ring", "canary")
-	w.setRollout(canaryFirst)
-
-	relabel("new")
-	w.wantGiven("new old")
-	w.report(failed, "a")
-	w.report(healthy, "a")
-	w.wait(time.Hour)
-	w.wantGiven("old old")
-	w.wantReady("False/RolledBack")
-	relabel("old")
-	w.wantReady("True/RolledOut")
-}
-
-func TestACrowdOfNewClustersMeetsTheCanariesFirst(t *testing.T) {
-	w := staged(t, canaryFirst, "a")
-	w.join("b")
-	w.join("c")
-	w.pass()
-	w.join("d").Managed.Labels["ring"] = "canary"
-	w.wait(gatherFor)
-	w.wantGiven("v1 - - v1")
-	w.report(healthy, "d")
-	w.wantGiven("v1 v1 v1 v1")
-}
-
 func TestAnUnreachableRepositoryKeepsThePins(t *testing.T) {
 	w := running(t, "a")
 	w.head = Resolution{Err: errors.New("connection refused"), Layer: v1alpha1.LayerRepository}
@@ -322,4 +285,42 @@ func TestAnEditWaitsForTheCommitThatWasPushedWithIt(t *testing.T) {
 	w.wantReady("False/Resolving")
 	w.push("c2")
 	w.wantGiven("v2@c2")
+}
+
+func TestAStuckSyncIsTerminatedByWhicheverOrderArrivesNext(t *testing.T) {
+	for name, history := range map[string]func(w *world){
+		"the rollback is overtaken by the fix": func(w *world) {
+			w.report(failed, "a", "b")
+		},
+		"its failure was tolerated": func(w *world) {
+			w.answer(failed, "a")
+			w.report(healthy, "b")
+		},
+		"it went offline on trial": func(w *world) {
+			w.clusters["a"].Fresh = false
+			w.report(healthy, "b")
+			w.clusters["a"].Fresh = true
+		},
+	} {
+		w := staged(t, `{waves: [{name: all, maxFailures: 1}]}`, "a", "b")
+		w.push("c2")
+		history(w)
+		w.push("c3")
+		w.wantGiven("v1@c3 v1@c3")
+		if order, _ := w.ledger.Order("a"); !order.Preempt {
+			t.Errorf("%s: the next commit would wait behind the sync", name)
+		}
+	}
+}
+
+func TestAClusterThatCatchesUpHasATimeout(t *testing.T) {
+	w := staged(t, `{timeout: 3m, waves: [{name: all}]}`, "a", "b")
+	w.clusters["b"].Fresh = false
+	w.push("c2")
+	w.report(healthy, "a")
+	w.clusters["b"].Fresh = true
+	w.pass()
+	if order, _ := w.ledger.Order("b"); order.Preempt || order.Trial.GetTimeoutMillis() != 180_000 {
+		t.Errorf("preempt %t, trial %v", order.Preempt, order.Trial)
+	}
 }
