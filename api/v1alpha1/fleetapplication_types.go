@@ -59,6 +59,11 @@ type FleetApplicationSpec struct {
 	// +optional
 	Checks []Check `json:"checks,omitempty"`
 
+	// Adopt takes over an Application of the same name that is already on a cluster, if it has no other owner and is in
+	// the same project. Its workloads stay. Without this, such a cluster fails at layer Conflict.
+	// +optional
+	Adopt bool `json:"adopt,omitempty"`
+
 	// Removal says what happens on a cluster that leaves.
 	// +optional
 	Removal Removal `json:"removal,omitzero"`
@@ -169,6 +174,10 @@ type FleetApplicationStatus struct {
 	// +optional
 	Clusters []ClusterState `json:"clusters,omitempty"`
 
+	// Command is the newest one in the annotation towline.io/command.
+	// +optional
+	Command *CommandStatus `json:"command,omitempty"`
+
 	// HeldRemoval is set while the condition RemovalHeld is True.
 	// +optional
 	HeldRemoval *HeldRemoval `json:"heldRemoval,omitempty"`
@@ -199,6 +208,9 @@ type Summary struct {
 	Skipped int32 `json:"skipped"`
 	// Leaving clusters were ordered to remove the app and have not confirmed. They do not count as selected.
 	Leaving int32 `json:"leaving"`
+	// Adopted clusters had the Application before the app took it over.
+	// +optional
+	Adopted int32 `json:"adopted,omitempty"`
 }
 
 // ClusterState is how the app stands on one cluster.

@@ -11,6 +11,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Fresh",type=string,JSONPath=`.status.conditions[?(@.type=="Fresh")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Fresh")].reason`
 // +kubebuilder:printcolumn:name="Last contact",type=date,JSONPath=`.status.link.lastContact`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.status.mode`
+// +kubebuilder:printcolumn:name="Suspended",type=boolean,JSONPath=`.spec.suspended`,priority=1
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.agent.version`
 // +kubebuilder:printcolumn:name="Replica",type=string,JSONPath=`.status.link.replica`,priority=1
 // +kubebuilder:printcolumn:name="Certificate expiry",type=string,JSONPath=`.status.agent.certificateExpiry`,priority=1
@@ -28,6 +30,15 @@ type FleetCluster struct {
 
 // FleetClusterSpec is an administrator's.
 type FleetClusterSpec struct {
+	// Mode overrides the enrolment's. A lock on the cluster itself overrules both.
+	// +kubebuilder:validation:Enum=Managed;Autonomous
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// Suspended stops Towline from writing anything to the cluster's Argo CD. The agent still reports.
+	// +optional
+	Suspended bool `json:"suspended,omitempty"`
+
 	// Revoked ends the cluster's stream, refuses new ones and stops the renewal of its certificate.
 	// Its workloads keep running.
 	// +optional
@@ -43,6 +54,26 @@ type FleetClusterStatus struct {
 	// Agent describes the agent that last connected.
 	// +optional
 	Agent Agent `json:"agent,omitzero"`
+
+	// Mode is the one that the agent last said it is in.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// ModeLocked is true if the cluster's owner has chosen the mode, so that the hub cannot change it.
+	// +optional
+	ModeLocked bool `json:"modeLocked,omitempty"`
+
+	// CommandsAllowed is true if the cluster's owner lets the hub command the Applications that Towline does not own.
+	// +optional
+	CommandsAllowed bool `json:"commandsAllowed,omitempty"`
+
+	// Command is the answer to the newest command in the annotation towline.io/command.
+	// +optional
+	Command CommandOutcome `json:"command,omitzero"`
+
+	// Local is what the cluster's Argo CD holds that Towline does not own.
+	// +optional
+	Local Local `json:"local,omitzero"`
 
 	// ArgoCD is the cluster's Argo CD, layer by layer, as the agent last reported it.
 	// +kubebuilder:validation:MaxItems=8
@@ -150,6 +181,14 @@ type AppStatus struct {
 	// Soaked is true once the app has been healthy for as long as its wave asks.
 	// +optional
 	Soaked bool `json:"soaked,omitempty"`
+
+	// Adopted is true if the Application was there before the app, which took it over.
+	// +optional
+	Adopted bool `json:"adopted,omitempty"`
+
+	// Command is the answer to the newest command for the app that reached the cluster.
+	// +optional
+	Command CommandOutcome `json:"command,omitzero"`
 
 	Outcome `json:",inline"`
 }

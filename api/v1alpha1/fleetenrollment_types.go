@@ -32,6 +32,11 @@ type FleetEnrollmentSpec struct {
 	// PlacementRef names the Placement, in this namespace, that selects the clusters.
 	PlacementRef PlacementRef `json:"placementRef"`
 
+	// Mode is Managed, the default, or Autonomous. A FleetCluster can override it.
+	// +kubebuilder:validation:Enum=Managed;Autonomous
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
 	// ArgoCD describes Argo CD on those clusters.
 	// +kubebuilder:default={}
 	// +optional

@@ -45,6 +45,18 @@ type HeldRemoval struct {
 	Clusters []string `json:"clusters,omitempty"`
 }
 
+// Mode says whose Applications are the authority on a cluster.
+// +kubebuilder:validation:MaxLength=32
+type Mode string
+
+// The modes.
+const (
+	// ModeManaged clusters run what FleetApplications give them.
+	ModeManaged Mode = "Managed"
+	// ModeAutonomous clusters run their own Applications, which the hub only mirrors.
+	ModeAutonomous Mode = "Autonomous"
+)
+
 // AppState is how one app stands on one cluster.
 // +kubebuilder:validation:MaxLength=32
 type AppState string

@@ -31,6 +31,10 @@ const (
 // the cluster is given nothing, and its agent is told to release what it holds.
 const AnnotationLeaving = "towline.io/leaving"
 
+// AnnotationEnrollmentMode, on a FleetCluster, is the hub's copy of its enrolment's mode, if that is not Managed.
+// So the cluster keeps its mode while the enrolment is missing.
+const AnnotationEnrollmentMode = "towline.io/enrollment-mode"
+
 // LabelEnrollment, on a FleetCluster, names the FleetEnrollment that gives the cluster its agent.
 const LabelEnrollment = "towline.io/enrollment"
 

@@ -47,6 +47,9 @@ type Client struct {
 	Image string
 	// Dial, if set, replaces gRPC's dialer.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Settle and Supply, if set, take the hub's settings and its supplies. Neither may block.
+	Settle func(*pb.Settings)
+	Supply func(*pb.Supplies)
 	// Heard, if set, is called for every message from the hub. It must not block.
 	Heard func()
 

@@ -20,9 +20,19 @@ type Outbox struct {
 	unsent       map[string]*pb.Report // nil stands for a dropped app
 	argocd       *pb.ArgoCD
 	installation *pb.Installation
+	standing     *pb.Standing
+	sources      []Source
 	// news has the parts of the next status that are not about an app.
 	news   *pb.Status
 	reopen bool
+}
+
+// Source keeps its own part of the status. It calls Outbox.Wake when that changes.
+type Source interface {
+	// Snapshot adds what a Hello needs, and starts over: nothing else counts as sent.
+	Snapshot(*pb.Status)
+	// Next adds about wire.BatchBytes of what is unsent, and reports whether there is more.
+	Next(*pb.Status) (more bool)
 }
 
 // NewOutbox returns an empty outbox.
@@ -86,6 +96,22 @@ func (o *Outbox) SetInstallation(layers *pb.Installation) {
 	}
 }
 
+// SetStanding keeps how the agent stands towards the hub's settings, and sends that if it has changed.
+func (o *Outbox) SetStanding(standing *pb.Standing) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !proto.Equal(o.standing, standing) {
+		o.standing, o.announce().Standing = standing, standing
+	}
+}
+
+// Attach adds a source. Sources are sent after the apps' reports.
+func (o *Outbox) Attach(source Source) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sources = append(o.sources, source)
+}
+
 // Released answers this stream's Release. A later stream is asked again.
 func (o *Outbox) Released() {
 	o.mu.Lock()
@@ -97,7 +123,7 @@ func (o *Outbox) announce() *pb.Status {
 	if o.news == nil {
 		o.news = &pb.Status{}
 	}
-	o.signal()
+	o.Wake()
 	return o.news
 }
 
@@ -106,17 +132,21 @@ func (o *Outbox) Reopen() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.reopen = true
-	o.signal()
+	o.Wake()
 }
 
 // Snapshot returns the complete status, which from then on counts as sent.
 func (o *Outbox) Snapshot() *pb.Status {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	status := &pb.Status{Argocd: o.argocd, Installation: o.installation, Reports: make([]*pb.Report, 0, len(o.reports))}
+	status := &pb.Status{Argocd: o.argocd, Installation: o.installation, Standing: o.standing, Reports: make([]*pb.Report, 0, len(o.reports))}
 	for _, report := range o.reports {
 		status.Reports = append(status.Reports, report)
 	}
+	for _, source := range o.sources {
+		source.Snapshot(status)
+	}
+	o.Wake()
 	clear(o.unsent)
 	o.news, o.reopen = nil, false
 	return status
@@ -129,15 +159,12 @@ func (o *Outbox) next() (*pb.Status, error) {
 	if o.reopen {
 		return nil, errReopen
 	}
-	if len(o.unsent) == 0 && o.news == nil {
-		return nil, nil
-	}
 	status, size := cmp.Or(o.news, &pb.Status{}), 0
 	o.news = nil
 	for app, report := range o.unsent {
 		if size += len(app) + proto.Size(report); size > wire.BatchBytes && len(status.Reports)+len(status.Dropped) > 0 {
-			o.signal()
-			break
+			o.Wake()
+			return status, nil
 		}
 		if report == nil {
 			status.Dropped = append(status.Dropped, app)
@@ -146,15 +173,24 @@ func (o *Outbox) next() (*pb.Status, error) {
 		}
 		delete(o.unsent, app)
 	}
+	for _, source := range o.sources {
+		if source.Next(status) {
+			o.Wake()
+		}
+	}
+	if proto.Size(status) == 0 {
+		return nil, nil
+	}
 	return status, nil
 }
 
 func (o *Outbox) queue(app string, report *pb.Report) {
 	o.unsent[app] = report
-	o.signal()
+	o.Wake()
 }
 
-func (o *Outbox) signal() {
+// Wake has whatever is unsent looked for.
+func (o *Outbox) Wake() {
 	select {
 	case o.wake <- struct{}{}:
 	default:

@@ -159,7 +159,14 @@ func (s *session) handle(message *pb.HubMessage) error {
 		c.Heard()
 	}
 	switch body := message.GetBody().(type) {
+	case *pb.HubMessage_Settings:
+		if c.Settle != nil {
+			c.Settle(body.Settings)
+		}
 	case *pb.HubMessage_Orders:
+		if supplies := body.Orders.GetSupplies(); supplies != nil && c.Supply != nil {
+			c.Supply(supplies)
+		}
 		c.Cluster.Accept(body.Orders.GetOrders())
 	case *pb.HubMessage_Release:
 		c.Cluster.Release()

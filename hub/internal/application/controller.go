@@ -24,6 +24,7 @@ import (
 	"towline.io/towline/hub/internal/membership"
 	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
+	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 type reconciler struct {
@@ -107,6 +108,12 @@ func (r *reconciler) plan(in *rollout.Input) rollout.Plan {
 		in.Resolve, done = r.Pins.Begin(in.App)
 		defer done()
 	}
+	in.Permit = func(cluster string, apply *towlinev1.Apply) v1alpha1.Outcome {
+		if r.Tenancy == nil {
+			return v1alpha1.Outcome{}
+		}
+		return r.Tenancy.Permit(in.App.Namespace, cluster, apply)
+	}
 	return rollout.Next(*in, r.clock.Now())
 }
 
@@ -168,9 +175,18 @@ type Options struct {
 	// ReplicasChanged registers a function to call when a replica's Lease lapses or revives.
 	ReplicasChanged func(func())
 	// Pins is nil if pinning is off.
-	Pins Pins
+	Pins    Pins
+	Tenancy Tenancy
 	// Notify, if set, is told of each transition. It must not block.
 	Notify func(*v1alpha1.FleetApplication, rollout.Event)
+}
+
+// Tenancy decides what a team may deliver.
+type Tenancy interface {
+	// Permit returns why the apps of a namespace may not give a cluster an Application, or the zero value. It never waits.
+	Permit(namespace, cluster string, apply *towlinev1.Apply) v1alpha1.Outcome
+	// Subscribe adds a function to call when Permit may answer differently.
+	Subscribe(func())
 }
 
 // Pins resolves sources in the background.

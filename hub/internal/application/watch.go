@@ -109,7 +109,7 @@ func (r *reconciler) wakeAppsOn(q membership.Queue, cluster string) {
 func standingChanged(a, b *v1alpha1.FleetCluster) bool {
 	was, is := meta.FindStatusCondition(a.Status.Conditions, v1alpha1.ConditionFresh), meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionFresh)
 	return a.Generation != b.Generation || !maps.Equal(a.Labels, b.Labels) || !maps.Equal(a.Annotations, b.Annotations) ||
-		a.Status.Link.Replica != b.Status.Link.Replica ||
+		a.Status.Link.Replica != b.Status.Link.Replica || a.Status.Mode != b.Status.Mode || a.Status.ModeLocked != b.Status.ModeLocked ||
 		(was == nil) != (is == nil) || was != nil && (was.Status != is.Status || was.Message != is.Message)
 }
 
@@ -148,11 +148,15 @@ func (r *reconciler) onSignals() source.Source {
 	if r.Pins != nil {
 		r.Pins.Subscribe(wake)
 	}
-	r.ReplicasChanged(func() {
+	wakeAll := func() {
 		if l := current.Load(); l != nil {
 			r.wakeApps(l.ctx, l.queue, "", "")
 		}
-	})
+	}
+	r.ReplicasChanged(wakeAll)
+	if r.Tenancy != nil {
+		r.Tenancy.Subscribe(wakeAll)
+	}
 	return source.Func(func(ctx context.Context, q membership.Queue) error {
 		current.Store(&leading{ctx, q})
 		return nil

@@ -71,6 +71,9 @@ func (r *reconciler) mark(ctx context.Context, a assignment) error {
 	fc := &v1alpha1.FleetCluster{ObjectMeta: metav1.ObjectMeta{Name: a.cluster.Name}}
 	if a.cluster.Fleet == nil {
 		fc.Labels = map[string]string{v1alpha1.LabelEnrollment: a.owner, v1alpha1.LabelBackup: backupValue}
+		if a.mode == v1alpha1.ModeAutonomous {
+			fc.Annotations = map[string]string{v1alpha1.AnnotationEnrollmentMode: string(a.mode)}
+		}
 		if err := r.client.Create(ctx, fc); err != nil {
 			return fmt.Errorf("create its FleetCluster: %w", err)
 		}
@@ -88,6 +91,9 @@ func (r *reconciler) mark(ctx context.Context, a assignment) error {
 		labels[v1alpha1.LabelEnrollment] = nil
 	default:
 		labels[v1alpha1.LabelEnrollment], annotations[v1alpha1.AnnotationLeaving] = &a.owner, nil
+		if annotations[v1alpha1.AnnotationEnrollmentMode] = nil; a.mode == v1alpha1.ModeAutonomous {
+			annotations[v1alpha1.AnnotationEnrollmentMode] = new(string(a.mode))
+		}
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels, "annotations": annotations}})
 	if err != nil {

@@ -60,6 +60,7 @@ type assignment struct {
 	cluster fleet.Cluster
 	// owner is empty for a cluster that leaves.
 	owner string
+	mode  v1alpha1.Mode
 	step  step
 }
 
@@ -67,9 +68,13 @@ type assignment struct {
 // A cluster whose enrolment is missing is no member: it stays as it is until one selects it.
 func assign(enrollments []*enrollment, leavers []fleet.Cluster) map[string]assignment {
 	plan := map[string]assignment{}
+	modes := map[string]v1alpha1.Mode{}
+	for _, e := range enrollments {
+		modes[e.Name] = e.Spec.Mode
+	}
 	claim := func(c fleet.Cluster, owner string) {
 		if plan[c.Name].owner == "" {
-			plan[c.Name] = assignment{cluster: c, owner: owner}
+			plan[c.Name] = assignment{cluster: c, owner: owner, mode: modes[owner]}
 		}
 	}
 	for _, c := range leavers {

@@ -1,6 +1,7 @@
 package enrollment
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,7 +19,7 @@ type step int
 
 const (
 	stay step = iota
-	// enrol names the owner on the FleetCluster, which ends any leaving, and installs the addon.
+	// enrol names the owner and its mode on the FleetCluster, which ends any leaving, and installs the addon.
 	enrol
 	install
 
@@ -33,7 +34,7 @@ const (
 func next(a assignment, installed, overdue bool) step {
 	c := a.cluster
 	switch {
-	case a.owner != "" && (a.owner != c.Enrollment() || c.Leaving()):
+	case a.owner != "" && (a.owner != c.Enrollment() || c.Leaving() || cmp.Or(a.mode, v1alpha1.ModeManaged) != c.EnrollmentMode()):
 		return enrol
 	case a.owner != "" && c.Attached() && !installed:
 		return install

@@ -32,6 +32,8 @@ type payload struct {
 	// Waves has the rollout's wave, from 1, for each cluster of Groups in turn; 0 is none. Outside has the rest.
 	Waves   []byte         `json:"waves,omitempty"`
 	Outside map[string]int `json:"outside,omitempty"`
+	// Chosen is 1 for each cluster of Groups, in turn, that the command is for.
+	Chosen []byte `json:"chosen,omitempty"`
 }
 
 // group is the clusters that have the same assignment, which is most of them.
@@ -44,6 +46,7 @@ type group struct {
 func Encode(l *Ledger) (v1alpha1.FleetRolloutSpec, error) {
 	p := payload{Ledger: l, Groups: groupMembers(l.Members)}
 	p.packWaves()
+	p.packChosen()
 	plain := mustJSON(p)
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
@@ -63,38 +66,6 @@ func Encode(l *Ledger) (v1alpha1.FleetRolloutSpec, error) {
 		Format:      format,
 		Payload:     packed.Bytes(),
 	}, nil
-}
-
-// packWaves avoids naming each cluster a second time, which would double the payload.
-func (p *payload) packWaves() {
-	if len(p.Rollout.Waves) == 0 {
-		return
-	}
-	p.Outside = maps.Clone(p.Rollout.Waves)
-	for _, g := range p.Groups {
-		for _, name := range g.Clusters {
-			var wave byte
-			if index, listed := p.Outside[name]; listed {
-				wave = byte(index + 1)
-			}
-			p.Waves = append(p.Waves, wave)
-			delete(p.Outside, name)
-		}
-	}
-}
-
-func (p *payload) unpackWaves() {
-	waves, rest := map[string]int{}, p.Waves
-	maps.Copy(waves, p.Outside)
-	for _, g := range p.Groups {
-		for _, name := range g.Clusters[:min(len(g.Clusters), len(rest))] {
-			if rest[0] > 0 {
-				waves[name] = int(rest[0]) - 1
-			}
-			rest = rest[1:]
-		}
-	}
-	p.Rollout.Waves = waves
 }
 
 func groupMembers(members map[string]*Assignment) []group {
@@ -151,6 +122,7 @@ func Decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
 		}
 	}
 	p.unpackWaves()
+	p.unpackChosen()
 	return l, nil
 }
 

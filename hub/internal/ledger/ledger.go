@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/command"
 	"towline.io/towline/hub/internal/membership"
 	"towline.io/towline/hub/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
@@ -51,6 +53,10 @@ type Ledger struct {
 	// Members are the clusters that were given the app and have not confirmed its removal.
 	Members  map[string]*Assignment `json:"-"`
 	Removals membership.Record      `json:"removals,omitzero"`
+
+	// Command is the operator's newest, and Commanded the members that it chose. That set is replaced, not changed.
+	Command   command.Command  `json:"command,omitzero"`
+	Commanded sets.Set[string] `json:"-"`
 }
 
 // Assignment is the standing order for a cluster. Clusters share one where they can, so it is never changed.

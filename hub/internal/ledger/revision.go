@@ -35,13 +35,14 @@ type Content struct {
 	Template  v1alpha1.ApplicationTemplate `json:"template"`
 	Overrides []v1alpha1.Override          `json:"overrides,omitempty"`
 	Checks    []v1alpha1.Check             `json:"checks,omitempty"`
+	Adopt     bool                         `json:"adopt,omitempty"`
 	// Pinned is false if each cluster resolves the sources for itself.
 	Pinned bool `json:"pinned,omitempty"`
 }
 
 // ContentOf returns the content of an app's current spec.
 func ContentOf(app *v1alpha1.FleetApplication, pinned bool) Content {
-	return Content{Name: app.Name, Template: app.Spec.Template, Overrides: app.Spec.Overrides, Checks: app.Spec.Checks, Pinned: pinned}
+	return Content{Name: app.Name, Template: app.Spec.Template, Overrides: app.Spec.Overrides, Checks: app.Spec.Checks, Adopt: app.Spec.Adopt, Pinned: pinned}
 }
 
 // Equal compares by encoding, which is the form that survives storage.
@@ -91,7 +92,7 @@ func (r *Revision) Render(cluster string, in render.Inputs) (*towlinev1.Apply, e
 	if err != nil {
 		return nil, err
 	}
-	finish := render.Finish{Checks: r.Checks}
+	finish := render.Finish{Checks: r.Checks, Adopt: r.Adopt}
 	if r.Pinned {
 		finish.PinOf = r.PinOf
 	}

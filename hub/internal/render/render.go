@@ -38,6 +38,7 @@ type Finish struct {
 	// PinOf returns a source's pin, or "". If it is nil, the sources are left as they are.
 	PinOf  func(Source) string
 	Checks []v1alpha1.Check
+	Adopt  bool
 }
 
 // Render gives the Application for one cluster. The same arguments always give the same result, or the same error.
@@ -58,7 +59,7 @@ func (t *Template) Render(cluster string, in Inputs, finish Finish) (*towlinev1.
 	metadata, _ := app["metadata"].(map[string]any)
 	spec, _ := app["spec"].(map[string]any)
 
-	apply := &towlinev1.Apply{Name: t.name, Checks: wireChecks(finish.Checks)}
+	apply := &towlinev1.Apply{Name: t.name, Checks: wireChecks(finish.Checks), Adopt: finish.Adopt}
 	if apply.Labels, err = metadataMap(metadata, "labels"); err != nil {
 		return nil, err
 	}
@@ -204,6 +205,9 @@ func digest(apply *towlinev1.Apply) string {
 	for _, c := range apply.Checks {
 		h, p := c.GetHttp(), c.GetPrometheus()
 		content = fmt.Appendf(content, "%q%q%d%q%d%q%q%q", c.Name, h.GetService(), h.GetPort(), h.GetPath(), h.GetStatus(), p.GetQuery(), p.GetMin(), p.GetMax())
+	}
+	if apply.Adopt {
+		content = append(content, "adopt"...)
 	}
 	sum := sha256.Sum256(append(content, apply.Spec...))
 	return hex.EncodeToString(sum[:8])

@@ -123,7 +123,7 @@ func (p *planner) step(rolls []roll) hold {
 	if p.waves[r.Passed].Approval == v1alpha1.ApprovalManual && current.Clusters > 0 && !r.Approved && !r.Trusted {
 		gate := r.ID + "/" + current.Name + "/start"
 		if p.verb(v1alpha1.AnnotationPromote) != gate {
-			return hold{v1alpha1.PhaseAwaitingApproval, fmt.Sprintf("wave %q waits for: %s", current.Name, command("promote", p.in.App)), gate}
+			return hold{v1alpha1.PhaseAwaitingApproval, fmt.Sprintf("wave %q waits for: %s", current.Name, suggest("promote", p.in.App)), gate}
 		}
 		r.Approved = true
 		p.event(false, "WaveApproved", "Wave %q of revision %d is approved", current.Name, r.Revision)

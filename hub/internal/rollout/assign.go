@@ -30,7 +30,10 @@ func (p *planner) prepare(c fleet.Cluster, revision int64, in *render.Inputs) (n
 		next.Inputs = inputs(p.Ledger.Revision(revision), c)
 	}
 	apply, problem := p.render(revision, c.Name, next.Inputs)
-	if apply == nil {
+	if apply != nil {
+		problem = p.in.Permit(c.Name, apply)
+	}
+	if problem.State != "" {
 		p.withheld[c.Name] = problem
 		return next, false, false
 	}

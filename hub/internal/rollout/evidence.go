@@ -32,11 +32,13 @@ func judge(l *ledger.Ledger, c fleet.Cluster) v1alpha1.Outcome {
 	if r := answer(l, c); r != nil {
 		return r.Outcome
 	}
-	// A refusal from before a take-over is about to be overruled.
-	if r := c.App(l.App.String()); r != nil && r.State == v1alpha1.AppAhead && (overtaken(l, c) || r.Epoch != l.Epoch && !l.TakeOver) {
+	switch r := c.App(l.App.String()); {
+	case r != nil && r.State == v1alpha1.AppSkipped:
 		return r.Outcome
-	}
-	if l.Members[c.Name] == nil {
+	// A refusal from before a take-over is about to be overruled.
+	case r != nil && r.State == v1alpha1.AppAhead && (overtaken(l, c) || r.Epoch != l.Epoch && !l.TakeOver):
+		return r.Outcome
+	case l.Members[c.Name] == nil:
 		return v1alpha1.Outcome{State: v1alpha1.AppProgressing, Message: "the cluster waits for its turn"}
 	}
 	return v1alpha1.Outcome{State: v1alpha1.AppProgressing, Message: "the agent has not answered the newest order yet"}

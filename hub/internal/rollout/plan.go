@@ -13,6 +13,7 @@ import (
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
 	"towline.io/towline/hub/internal/render"
+	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 // Input is one complete observation of an app and its clusters.
@@ -28,6 +29,8 @@ type Input struct {
 	Removal membership.Removal
 	// Resolve says what is known of a source, without waiting. It is nil if pinning is off.
 	Resolve func(render.Source) Resolution
+	// Permit returns why the app may not give a cluster a rendered Application, or the zero value if it may.
+	Permit func(cluster string, apply *towlinev1.Apply) v1alpha1.Outcome
 }
 
 // Other is a member that the Placement does not select now.
@@ -55,6 +58,7 @@ type Plan struct {
 	unsettled condition.Cause
 	lookups
 	rollout *v1alpha1.RolloutStatus
+	command *v1alpha1.CommandStatus
 }
 
 // Event is a transition.
@@ -70,6 +74,8 @@ type planner struct {
 	Plan
 	in  Input
 	now time.Time
+	// app is its name as reports spell it.
+	app string
 	// recipients are the clusters that may be given a revision.
 	recipients []recipient
 	waves      []wave
@@ -88,7 +94,7 @@ type recipient struct {
 
 // Next returns the ledger that follows from an observation.
 func Next(in Input, now time.Time) Plan {
-	p := planner{in: in, now: now, Plan: Plan{RecheckIn: in.Removal.RecheckIn, withheld: map[string]v1alpha1.Outcome{}}}
+	p := planner{in: in, now: now, app: in.App.Namespace + "/" + in.App.Name, Plan: Plan{RecheckIn: in.Removal.RecheckIn, withheld: map[string]v1alpha1.Outcome{}}}
 	p.open()
 	p.dismiss()
 	p.muster()
@@ -96,6 +102,7 @@ func Next(in Input, now time.Time) Plan {
 		p.deliver()
 		p.adopt()
 	}
+	p.relay()
 	p.pruneRevisions()
 	return p.Plan
 }
@@ -136,7 +143,7 @@ func (p *planner) muster() {
 	for _, c := range p.in.Selected {
 		if retired(c) {
 			p.drop(c.Name)
-		} else if c.Fleet != nil {
+		} else if c.Fleet != nil && !p.handsOff(c) {
 			p.recipients = append(p.recipients, recipient{Cluster: c})
 		}
 		if a := p.Ledger.Members[c.Name]; a != nil && a.Leaving() {
@@ -155,7 +162,7 @@ func (p *planner) muster() {
 			if !c.Attached() {
 				p.drop(c.Name) // a detached cluster keeps its workloads
 			}
-		case c.Bound && !c.Reachable():
+		case c.Bound && !c.Reachable() && !p.handsOff(c.Cluster):
 			p.recipients = append(p.recipients, recipient{Cluster: c.Cluster, tainted: true})
 		}
 	}
@@ -172,10 +179,17 @@ func (p *planner) reinstate(c fleet.Cluster) {
 	p.drop(c.Name)
 }
 
-// retired reports whether the cluster has no agent to give orders to, by someone's decision. A FleetCluster that is
-// merely missing, as during a restore, decides nothing.
+// handsOff reports whether someone has told Towline to leave the app on a cluster as it is. The cluster stays a member,
+// and is in no wave until that ends.
+func (p *planner) handsOff(c fleet.Cluster) bool {
+	r := c.App(p.app)
+	return c.Suspended() || r != nil && r.State == v1alpha1.AppSkipped
+}
+
+// retired reports whether the cluster takes no orders, by someone's decision. A FleetCluster that is merely missing,
+// as during a restore, decides nothing.
 func retired(c fleet.Cluster) bool {
-	return c.Fleet != nil && (c.Enrollment() == "" || c.Leaving() || c.Forgotten())
+	return c.Fleet != nil && (c.Enrollment() == "" || c.Leaving() || c.Forgotten() || c.Autonomous())
 }
 
 // deliverAtOnce serves an app that has no rollout. Its target is stable once it is healthy wherever it is heard of.
@@ -216,7 +230,7 @@ func (p *planner) paused() bool {
 }
 
 func (p *planner) pauseCause() condition.Cause {
-	return condition.Cause{Reason: "Paused", Message: "the app is paused; go on with: " + command("resume", p.in.App)}
+	return condition.Cause{Reason: "Paused", Message: "the app is paused; go on with: " + suggest("resume", p.in.App)}
 }
 
 func (p *planner) event(warning bool, reason, format string, args ...any) {

@@ -28,6 +28,7 @@ func Status(in Input, p Plan, placement condition.Cause) v1alpha1.FleetApplicati
 		History:            p.Ledger.History,
 		Summary:            t.Summary,
 		Clusters:           t.worst,
+		Command:            p.command,
 		HeldRemoval:        in.Removal.Held,
 		Conditions:         slices.Clone(app.Status.Conditions),
 	}
@@ -40,7 +41,7 @@ func Status(in Input, p Plan, placement condition.Cause) v1alpha1.FleetApplicati
 
 	held := in.Removal.HeldCause
 	if held.Reason != "" {
-		held.Message += ". Review and approve with: " + command("approve-removal", app)
+		held.Message += ". Review and approve with: " + suggest("approve-removal", app)
 	}
 	stalled := stall(app, p, t, placement)
 	ready, why := readiness(app, p, t, stalled)
@@ -93,7 +94,7 @@ func (p Plan) rejection(app *v1alpha1.FleetApplication) condition.Cause {
 	l := p.Ledger
 	rejected := func(revision int64, phase v1alpha1.Phase, why string) condition.Cause {
 		return condition.Cause{Reason: string(phase), Message: fmt.Sprintf(
-			"revision %d was rejected: %s. Mend it, or run: %s", revision, why, command("retry", app))}
+			"revision %d was rejected: %s. Mend it, or run: %s", revision, why, suggest("retry", app))}
 	}
 	source, target := l.Past(l.Source), l.Past(l.Target)
 	switch {
@@ -129,7 +130,7 @@ func stall(app *v1alpha1.FleetApplication, p Plan, t tally, placement condition.
 	case t.ahead > 0:
 		return condition.Cause{Reason: v1alpha1.ReasonHubBehind, Message: fmt.Sprintf(
 			"%d clusters run something that this hub did not give them, and keep it. If the spec is what they should run: %s",
-			t.ahead, command("resume", app))}
+			t.ahead, suggest("resume", app))}
 	case app.DeletionTimestamp != nil:
 		return condition.Cause{}
 	case p.invalid.Reason != "":
@@ -186,6 +187,6 @@ func failure(t tally) condition.Cause {
 		"%d of %d clusters failed; %s at layer %s: %s", t.Failed, t.Selected-t.Skipped, first.Name, first.Layer, first.Message)}
 }
 
-func command(verb string, app *v1alpha1.FleetApplication) string {
+func suggest(verb string, app *v1alpha1.FleetApplication) string {
 	return fmt.Sprintf("towline %s %s -n %s", verb, app.Name, app.Namespace)
 }

@@ -57,9 +57,13 @@ func (t *tally) add(p Plan, c fleet.Cluster) {
 
 	t.Selected++
 	_, withheld := p.withheld[c.Name]
-	updated := answer(p.Ledger, c) != nil && a.Revision == p.Ledger.Target && p.invalid.Reason == "" && !withheld
+	r := answer(p.Ledger, c)
+	updated := r != nil && a.Revision == p.Ledger.Target && p.invalid.Reason == "" && !withheld && o.State != v1alpha1.AppSkipped
 	if updated {
 		t.Updated++
+	}
+	if r != nil && r.Adopted {
+		t.Adopted++
 	}
 	switch o.State {
 	case v1alpha1.AppHealthy:
@@ -90,6 +94,10 @@ func outcome(p Plan, c fleet.Cluster) v1alpha1.Outcome {
 		return v1alpha1.Outcome{State: v1alpha1.AppSkipped, Message: "the cluster was forgotten, and has not connected since"}
 	case !member && (c.Enrollment() == "" || c.Leaving()):
 		return v1alpha1.Outcome{State: v1alpha1.AppSkipped, Message: "the cluster is not enrolled; ask an administrator to add it to a FleetEnrollment"}
+	case c.Autonomous():
+		return v1alpha1.Outcome{State: v1alpha1.AppSkipped, Message: "the cluster is autonomous"}
+	case c.Suspended():
+		return v1alpha1.Outcome{State: v1alpha1.AppSkipped, Message: "an administrator has suspended the cluster"}
 	case withheld.State != "" && c.Fresh:
 		return withheld
 	}

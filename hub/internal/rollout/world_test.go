@@ -33,6 +33,7 @@ type world struct {
 	absent map[string]bool
 	// head is what the branch resolves to.
 	head   Resolution
+	permit func(string, *towlinev1.Apply) v1alpha1.Outcome
 	events []string
 }
 
@@ -41,6 +42,7 @@ func newWorld(t testing.TB, clusters ...string) *world {
 		t: t, now: time.Date(2030, 1, 7, 12, 0, 0, 0, time.UTC), clusters: map[string]*fleet.Cluster{}, absent: map[string]bool{}, head: Resolution{Pin: "c1"},
 		app: &v1alpha1.FleetApplication{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "orders", UID: "first"}},
 	}
+	w.permit = func(string, *towlinev1.Apply) v1alpha1.Outcome { return v1alpha1.Outcome{} }
 	w.edit("v1")
 	for _, name := range clusters {
 		w.join(name)
@@ -74,7 +76,7 @@ func (w *world) names() []string { return slices.Sorted(maps.Keys(w.clusters)) }
 
 // pass plans once, letting the named clusters go.
 func (w *world) pass(leave ...string) Plan {
-	in := Input{App: w.app, Ledger: w.ledger, Removal: membership.Removal{Leave: leave}, Resolve: func(render.Source) Resolution { return w.head }}
+	in := Input{App: w.app, Ledger: w.ledger, Removal: membership.Removal{Leave: leave}, Permit: w.permit, Resolve: func(render.Source) Resolution { return w.head }}
 	for _, name := range w.names() {
 		if !w.absent[name] {
 			in.Selected = append(in.Selected, *w.clusters[name])

@@ -33,6 +33,7 @@ func (s *Server) Connect(stream towlinev1.LinkService_ConnectServer) error {
 		return err
 	}
 	session := newSession(s, cluster, stream, cert.NotAfter)
+	session.openTopics()
 	expiry := s.clock.AfterFunc(cert.NotAfter.Sub(s.clock.Now()), func() { session.end(errExpired) })
 	defer expiry.Stop()
 
@@ -79,9 +80,15 @@ func (s *session) heed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.server.Fleet.Cluster(s.cluster)
-	switch err := authorize(c); {
-	case err != nil:
+	if err := authorize(c); err != nil {
 		s.end(err)
+		return
+	}
+	if asked := settingsOf(c); asked != s.settings {
+		s.settings, s.unsettled = asked, true
+		s.startSending()
+	}
+	switch {
 	case c.Leaving() && !s.leaving:
 		s.leaving, s.release = true, true
 		s.startSending()

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/command"
 	"towline.io/towline/hub/internal/condition"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
@@ -24,6 +25,7 @@ var (
 		towlinev1.State_STATE_WAITING:     v1alpha1.AppWaiting,
 		towlinev1.State_STATE_HEALTHY:     v1alpha1.AppHealthy,
 		towlinev1.State_STATE_FAILED:      v1alpha1.AppFailed,
+		towlinev1.State_STATE_SKIPPED:     v1alpha1.AppSkipped,
 		towlinev1.State_STATE_REMOVING:    v1alpha1.AppRemoving,
 		towlinev1.State_STATE_REMOVED:     v1alpha1.AppRemoved,
 	}
@@ -46,6 +48,8 @@ type observation struct {
 	agent      v1alpha1.Agent
 	argocd     *towlinev1.ArgoCD
 	components []v1alpha1.Component
+	standing   *towlinev1.Standing
+	settings   settings
 	released   bool
 	reports    []*towlinev1.Report
 	lastHeard  time.Time
@@ -59,6 +63,11 @@ type observation struct {
 // describe returns the status that follows prev.
 func describe(prev v1alpha1.FleetClusterStatus, o observation, now time.Time) v1alpha1.FleetClusterStatus {
 	next := v1alpha1.FleetClusterStatus{Link: o.link, Agent: o.agent, ArgoCD: o.components, Apps: describeApps(o), Conditions: slices.Clone(prev.Conditions)}
+	// Kept until the agent says otherwise, or a lock would seem to lapse whenever an agent starts.
+	if next.Mode, next.ModeLocked, next.CommandsAllowed = prev.Mode, prev.ModeLocked, prev.CommandsAllowed; o.standing != nil {
+		next.Mode, next.ModeLocked, next.CommandsAllowed = modes[o.standing.Mode], o.standing.Locked, o.standing.CommandsAllowed
+	}
+	next.Command, next.Local = o.settings.outcome(o.standing, now), *prev.Local.DeepCopy()
 	if o.released {
 		condition.Set(&next.Conditions, 0, v1alpha1.ConditionReleased, metav1.ConditionTrue, condition.Cause{Reason: "AgentConfirmed"})
 	} else {
@@ -99,6 +108,7 @@ func describeApps(o observation) []v1alpha1.AppStatus {
 			continue
 		}
 		app := v1alpha1.AppStatus{Name: r.App, Epoch: r.Version.GetEpoch(), Sequence: r.Version.GetSequence(), Unclaimed: !ordered}
+		app.Adopted, app.Command = r.Adopted, command.Outcome(r.Command)
 		switch state, known := states[r.State]; {
 		case ordered && r.Refused.GetEpoch() == epoch && r.Refused.GetSequence() == sequence:
 			app.State, app.Message = v1alpha1.AppAhead, "the cluster holds an order that this hub does not know, and keeps it"
@@ -123,6 +133,14 @@ func trimMessages(apps []v1alpha1.AppStatus) {
 				if left--; left < 0 {
 					app.Message = ""
 				}
+			}
+		}
+	}
+	left = messagesKept
+	for i := range apps {
+		if answer := &apps[i].Command; answer.Message != "" {
+			if left--; left < 0 {
+				answer.Message = ""
 			}
 		}
 	}

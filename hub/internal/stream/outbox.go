@@ -17,6 +17,11 @@ type outbox struct {
 	heartbeat bool
 	release   bool
 	pending   sets.Set[string]
+	// settings are unsettled until they are sent.
+	settings  settings
+	unsettled bool
+	// woken is true if a topic may have something to send.
+	woken bool
 	// leaving is true once a Release is due, and no order may follow.
 	leaving bool
 	// sending is true while a goroutine drains the outbox. An idle session has none.
@@ -26,6 +31,7 @@ type outbox struct {
 func (s *session) welcome(hello *towlinev1.Hello, protocol int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.woken = true
 	s.agent = agentOf(hello, protocol, s.agent.CertificateExpiry)
 	s.greeting = &towlinev1.Welcome{
 		Protocol: protocol, HubVersion: version.String(),
@@ -72,10 +78,34 @@ func (s *session) send() {
 func (s *session) next() *towlinev1.HubMessage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if greeting := s.greeting; greeting != nil {
-		s.greeting = nil
-		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Welcome{Welcome: greeting}}
+	for {
+		switch {
+		case s.greeting != nil:
+			greeting := s.greeting
+			s.greeting = nil
+			return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Welcome{Welcome: greeting}}
+		case s.unsettled:
+			s.unsettled = false
+			return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Settings{Settings: s.settings.message(s.standing, s.server.clock.Now())}}
+		case s.settings.mode != "" && !s.leaving && (s.woken || len(s.pending) > 0):
+			if batch := s.batch(); proto.Size(batch) > 0 {
+				return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Orders{Orders: batch}}
+			}
+		case s.release:
+			s.release = false
+			return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Release{Release: &towlinev1.Release{}}}
+		case s.heartbeat:
+			s.heartbeat = false
+			return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Heartbeat{Heartbeat: &towlinev1.Heartbeat{}}}
+		default:
+			s.sending = false
+			return nil
+		}
 	}
+}
+
+// batch lets go of the lock while it renders, which must not hold up reports, nor whoever wakes the whole fleet.
+func (s *session) batch() *towlinev1.Orders {
 	var batch towlinev1.Orders
 	for size := 0; size < wire.BatchBytes && !s.leaving; {
 		app, ok := s.pending.PopAny()
@@ -83,25 +113,20 @@ func (s *session) next() *towlinev1.HubMessage {
 			break
 		}
 		held := s.reports[app]
-		s.mu.Unlock() // rendering must not hold up reports, nor whoever wakes the whole fleet
+		s.mu.Unlock()
 		order := s.orderFor(app, held)
 		s.mu.Lock()
 		if order != nil {
 			batch.Orders, size = append(batch.Orders, order), size+proto.Size(order)
 		}
 	}
-	switch {
-	case len(batch.Orders) > 0:
-		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Orders{Orders: &batch}}
-	case s.release:
-		s.release = false
-		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Release{Release: &towlinev1.Release{}}}
-	case s.heartbeat:
-		s.heartbeat = false
-		return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Heartbeat{Heartbeat: &towlinev1.Heartbeat{}}}
+	s.woken = false
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	for _, exchange := range s.exchanges {
+		exchange.Fill(&batch)
 	}
-	s.sending = false
-	return nil
+	return &batch
 }
 
 // orderFor returns the app's order if it differs from what the agent holds.
@@ -116,7 +141,10 @@ func (s *session) orderFor(app string, held *towlinev1.Report) *towlinev1.Order 
 		s.server.log.Error(err, "Cannot render an order; the cluster keeps what it has", "cluster", s.cluster)
 		return nil
 	}
-	if proto.Equal(order.Version, held.GetVersion()) && order.GetApply().GetDigest() == held.GetDigest() {
+	if l.Commanded.Has(s.cluster) && order.GetApply() != nil {
+		order.Command = l.Command.Due(held.GetCommand(), s.server.clock.Now())
+	}
+	if order.Command == nil && proto.Equal(order.Version, held.GetVersion()) && order.GetApply().GetDigest() == held.GetDigest() {
 		s.server.unwritten.Add(s.cluster) // it may have shown as unclaimed, or as ahead
 		return nil
 	}

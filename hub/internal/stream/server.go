@@ -40,6 +40,7 @@ type Options struct {
 	Replica string
 	Fleet   *fleet.View
 	Ledgers *ledger.Store
+	Topics  []Topic
 }
 
 // Server holds this replica's streams.
@@ -149,7 +150,8 @@ func (s *Server) ledgerChanged(app types.NamespacedName, before, after *ledger.L
 		}
 	}
 	for cluster, is := range after.Members {
-		if was := before.Members[cluster]; was == nil || was.Sequence != is.Sequence || before.EpochOf(was) != after.EpochOf(is) {
+		commanded := before.Command != after.Command && after.Commanded.Has(cluster)
+		if was := before.Members[cluster]; was == nil || was.Sequence != is.Sequence || before.EpochOf(was) != after.EpochOf(is) || commanded {
 			wake(cluster)
 		}
 	}

@@ -37,12 +37,14 @@ type session struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	// silence fires when the cluster has not been heard for wire.StaleAfter, whether the stream has ended or not.
-	silence clock.Timer
+	silence   clock.Timer
+	exchanges []Exchange
 
 	mu         sync.Mutex
 	agent      v1alpha1.Agent
 	argocd     *towlinev1.ArgoCD
 	components []v1alpha1.Component
+	standing   *towlinev1.Standing
 	released   bool
 	reports    map[string]*towlinev1.Report
 	lastHeard  time.Time
@@ -80,6 +82,9 @@ func (s *session) heard() {
 
 // close is called once the stream has ended. The silence timer runs on, since the session may yet be registered.
 func (s *session) close() {
+	for _, exchange := range s.exchanges {
+		exchange.Close()
+	}
 	if s.server.session(s.cluster) != s {
 		return
 	}
@@ -89,6 +94,11 @@ func (s *session) close() {
 
 // absorb keeps the newest report per app.
 func (s *session) absorb(update *towlinev1.Status) error {
+	for _, exchange := range s.exchanges {
+		if err := exchange.Absorb(update); err != nil {
+			return err
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if update.GetArgocd() != nil {
@@ -96,6 +106,9 @@ func (s *session) absorb(update *towlinev1.Status) error {
 	}
 	if installation := update.GetInstallation(); installation != nil {
 		s.components = componentsOf(installation)
+	}
+	if is := update.GetStanding(); is != nil {
+		s.standing = &towlinev1.Standing{Mode: is.Mode, Locked: is.Locked, CommandsAllowed: is.CommandsAllowed, Command: trimmedResult(is.Command)}
 	}
 	s.released = s.leaving && (s.released || update.GetReleased())
 	for _, app := range update.GetDropped() {
@@ -113,10 +126,14 @@ func (s *session) absorb(update *towlinev1.Status) error {
 		}
 		s.reports[r.App] = trimmed(r)
 	}
+	s.writeSoon()
+	return nil
+}
+
+func (s *session) writeSoon() {
 	if s.agent.Protocol != 0 {
 		s.server.unwritten.AddAfter(s.cluster, s.nextWrite.Sub(s.server.clock.Now()))
 	}
-	return nil
 }
 
 // trimmed copies what is known of a report, so that a long message or an unknown field cannot hold memory.
@@ -130,5 +147,6 @@ func trimmed(r *towlinev1.Report) *towlinev1.Report {
 	return &towlinev1.Report{
 		App: r.App, Version: version(r.Version), Digest: r.Digest, Refused: version(r.Refused),
 		State: r.State, Soaked: r.Soaked, Layer: r.Layer, Message: wire.Clip(r.Message, wire.MaxTextBytes),
+		Adopted: r.Adopted, Command: trimmedResult(r.Command),
 	}
 }

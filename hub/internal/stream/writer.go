@@ -65,6 +65,9 @@ func (s *Server) writeStatus(ctx context.Context, cluster string) error {
 		return nil
 	}
 	status := describe(current.Status, seen, s.clock.Now())
+	for _, exchange := range session.exchanges {
+		exchange.Describe(&status)
+	}
 	if !equality.Semantic.DeepEqual(current.Status, status) {
 		if err := s.put(ctx, session, current, status); err != nil {
 			return err
@@ -133,6 +136,8 @@ func (s *session) observe(current *v1alpha1.FleetCluster) (*v1alpha1.FleetCluste
 		agent:      s.agent,
 		argocd:     s.argocd,
 		components: s.components,
+		standing:   s.standing,
+		settings:   s.settings,
 		released:   s.released && !errors.Is(ended, errRejoined),
 		reports:    slices.Collect(maps.Values(s.reports)),
 		lastHeard:  s.lastHeard,
