@@ -19,7 +19,8 @@ func TestHubOnlyReadsArgoCDsNamespace(t *testing.T) {
 		}
 	}
 	off := render(t, "--set=pinning.enabled=false")
-	if args := hubPod(t, off).Spec.Containers[0].Args; off["Role/towline-hub-argocd"] != nil || !slices.Contains(args, "--pinning=false") {
-		t.Errorf("with pinning off, the hub gets %q and %v", args, off["Role/towline-hub-argocd"])
+	args, rules := hubPod(t, off).Spec.Containers[0].Args, get[rbacv1.Role](t, off, "Role/towline-hub-argocd").Rules
+	if len(rules) != 2 || rules[0].Resources[0] != "appprojects" || rules[1].Resources[0] != "secrets" || !slices.Contains(args, "--pinning=false") {
+		t.Errorf("with pinning off, the hub gets %q and %v", args, rules)
 	}
 }

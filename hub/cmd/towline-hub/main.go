@@ -83,7 +83,7 @@ func (o options) validate() error {
 	if o.certLifetime < time.Minute {
 		return errors.New("--agent-cert-lifetime must be at least 1m")
 	}
-	if o.pinning && len(validation.IsDNS1123Label(o.argoCDNamespace)) > 0 {
+	if len(validation.IsDNS1123Label(o.argoCDNamespace)) > 0 {
 		return fmt.Errorf("--argocd-namespace must name a namespace, not %q", o.argoCDNamespace)
 	}
 	if o.pinning && o.pinningInterval < time.Second {

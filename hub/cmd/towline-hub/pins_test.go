@@ -75,7 +75,7 @@ func TestArgoCDMayComeAfterTowline(t *testing.T) {
 }
 
 func TestPinningOff(t *testing.T) {
-	if pins, err := setupPins(hubtest.Manager(t, server.Config, "default"), options{}); pins != nil || err != nil {
+	if pins, err := setupPins(hubtest.Manager(t, server.Config, "default"), options{}, nil); pins != nil || err != nil {
 		t.Errorf("got %v, %v; want neither", pins, err)
 	}
 }

@@ -33,6 +33,7 @@ import (
 	"towline.io/towline/hub/internal/notify"
 	"towline.io/towline/hub/internal/pin"
 	"towline.io/towline/hub/internal/pki"
+	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/hub/internal/replica"
 	"towline.io/towline/hub/internal/scheme"
 	"towline.io/towline/hub/internal/stream"
@@ -103,6 +104,10 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
+	projects, err := project.Setup(mgr, o.argoCDNamespace)
+	if err != nil {
+		return err
+	}
 	advertised, err := findAddress(mgr, o)
 	if err != nil {
 		return err
@@ -121,7 +126,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
-	pins, err := setupPins(mgr, o)
+	pins, err := setupPins(mgr, o, projects)
 	if err != nil {
 		return err
 	}
@@ -146,9 +151,9 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 }
 
 // setupPins returns nil if pinning is off.
-func setupPins(mgr manager.Manager, o options) (pins application.Pins, err error) {
+func setupPins(mgr manager.Manager, o options, projects *project.Store) (pins application.Pins, err error) {
 	if o.pinning {
-		return pin.Setup(mgr, pin.Options{ArgoCDNamespace: o.argoCDNamespace, Interval: o.pinningInterval})
+		return pin.Setup(mgr, pin.Options{ArgoCDNamespace: o.argoCDNamespace, Projects: projects, Interval: o.pinningInterval})
 	}
 	slog.New(logr.ToSlogHandler(mgr.GetLogger())).Warn("Pinning is off: a push to a branch reaches every cluster at once, whatever an app's waves say")
 	return pins, nil

@@ -21,6 +21,7 @@ const (
 // Options say where Argo CD's settings are, and how often to poll.
 type Options struct {
 	ArgoCDNamespace string
+	Projects        *project.Store
 	Interval        time.Duration
 }
 
@@ -36,7 +37,7 @@ func Setup(mgr manager.Manager, o Options) (*Pins, error) {
 		}, func(c *corev1.ConfigMap) map[string]string { return c.Data })
 	}
 	s := settings{
-		projects: project.NewStore(api, o.ArgoCDNamespace),
+		projects: o.Projects,
 		secrets: mirror.New(api, mirror.Query{
 			Resource: corev1.SchemeGroupVersion.WithResource("secrets"), Namespace: o.ArgoCDNamespace,
 			Labels: secretTypeLabel + " in (repository,repo-creds)",
@@ -49,7 +50,7 @@ func Setup(mgr manager.Manager, o Options) (*Pins, error) {
 	s.secrets.Subscribe(p.settingsChanged)
 	s.certificates.Subscribe(p.settingsChanged)
 	s.knownHosts.Subscribe(p.settingsChanged)
-	return p, errors.Join(mgr.Add(s.projects), mgr.Add(s.secrets), mgr.Add(s.certificates), mgr.Add(s.knownHosts), mgr.Add(p))
+	return p, errors.Join(mgr.Add(s.secrets), mgr.Add(s.certificates), mgr.Add(s.knownHosts), mgr.Add(p))
 }
 
 // settings are what the hub's Argo CD namespace says about repositories.

@@ -15,6 +15,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/hubtest"
+	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
 	"towline.io/towline/internal/apitest"
@@ -34,7 +35,9 @@ func TestSettingsTakeEffectAtOnce(t *testing.T) {
 	admin := hubtest.Client(t, apiServer.Config)
 	namespace := hubtest.Namespace(t, admin)
 	mgr := hubtest.Manager(t, apiServer.Config, namespace)
-	pins, err := Setup(mgr, Options{ArgoCDNamespace: namespace, Interval: time.Hour})
+	projects, err := project.Setup(mgr, namespace)
+	hubtest.Must(t, err)
+	pins, err := Setup(mgr, Options{ArgoCDNamespace: namespace, Projects: projects, Interval: time.Hour})
 	hubtest.Must(t, err)
 
 	var mu sync.Mutex

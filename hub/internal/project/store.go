@@ -6,21 +6,33 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"towline.io/towline/hub/internal/mirror"
 )
 
-// Store holds the AppProjects of the hub's Argo CD namespace. It is a manager.Runnable.
+// Store holds the AppProjects of the hub's Argo CD namespace.
 type Store struct {
 	*mirror.Mirror[*Project]
 	namespace string
 }
 
-// NewStore returns a Store that fills once it is started.
-func NewStore(client dynamic.Interface, argoCDNamespace string) *Store {
+// Setup returns a Store that fills once mgr is started.
+func Setup(mgr manager.Manager, argoCDNamespace string) (*Store, error) {
+	client, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
 	resource := schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "appprojects"}
-	return &Store{mirror.New(client, mirror.Query{Resource: resource, Namespace: argoCDNamespace}, compile), argoCDNamespace}
+	s := &Store{mirror.New(client, mirror.Query{Resource: resource, Namespace: argoCDNamespace}, compile), argoCDNamespace}
+	return s, mgr.Add(s)
 }
+
+// NeedLeaderElection is false, since every replica sends projects to its agents.
+func (*Store) NeedLeaderElection() bool { return false }
+
+// Namespace is the hub's Argo CD namespace, which is the administrator's.
+func (s *Store) Namespace() string { return s.namespace }
 
 // For returns a project if the apps of a namespace may use it. The error is mirror.ErrLoading while that is not known.
 func (s *Store) For(appNamespace, name string) (*Project, error) {

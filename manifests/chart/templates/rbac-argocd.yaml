@@ -1,4 +1,4 @@
-{{- if and .Values.pinning.enabled (not (include "towline.argoCDMissing" .)) }}
+{{- if not (include "towline.argoCDMissing" .) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -14,10 +14,12 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [list, watch]
+{{- if .Values.pinning.enabled }}
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [argocd-ssh-known-hosts-cm, argocd-tls-certs-cm]
   verbs: [list, watch]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
