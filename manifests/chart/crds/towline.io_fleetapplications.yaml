@@ -83,6 +83,11 @@ spec:
           spec:
             description: FleetApplicationSpec says what to run, and where.
             properties:
+              adopt:
+                description: |-
+                  Adopt takes over an Application of the same name that is already on a cluster, if it has no other owner and is in
+                  the same project. Its workloads stay. Without this, such a cluster fails at layer Conflict.
+                type: boolean
               checks:
                 description: Checks must pass on a cluster for the app to be healthy
                   there.
@@ -576,6 +581,75 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              command:
+                description: Command is the newest one in the annotation towline.io/command.
+                properties:
+                  clusters:
+                    description: Clusters are the first outcomes, worst first.
+                    items:
+                      description: ClusterCommand is how a command stands on one cluster.
+                      properties:
+                        message:
+                          description: Message says why, cut short.
+                          maxLength: 512
+                          type: string
+                        name:
+                          description: Name of the cluster.
+                          maxLength: 63
+                          type: string
+                        state:
+                          description: State is Pending, Running, Succeeded, Failed,
+                            Refused or Expired.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - name
+                      - state
+                      type: object
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  expires:
+                    description: Expires is when clusters may no longer start it.
+                    format: date-time
+                    type: string
+                  failed:
+                    description: Failed clusters have ended it badly, refused it,
+                      or let it expire.
+                    format: int32
+                    type: integer
+                  pending:
+                    description: Pending clusters have not started it.
+                    format: int32
+                    type: integer
+                  rejected:
+                    description: Rejected says why the annotation is not obeyed. The
+                      rest then describes the last command that was.
+                    maxLength: 512
+                    type: string
+                  running:
+                    description: Running clusters have started it.
+                    format: int32
+                    type: integer
+                  sequence:
+                    description: 'Sequence identifies the command: the Unix milliseconds
+                      of its time of issue.'
+                    format: int64
+                    type: integer
+                  succeeded:
+                    description: Succeeded clusters have ended it well.
+                    format: int32
+                    type: integer
+                  verb:
+                    description: Verb is Sync, Refresh or Terminate.
+                    maxLength: 32
+                    type: string
+                required:
+                - failed
+                - pending
+                - running
+                - succeeded
+                type: object
               conditions:
                 description: Conditions are Ready, Reconciling, Stalled, RemovalHeld
                   and Pinned.
@@ -850,6 +924,11 @@ spec:
               summary:
                 description: Summary counts the clusters.
                 properties:
+                  adopted:
+                    description: Adopted clusters had the Application before the app
+                      took it over.
+                    format: int32
+                    type: integer
                   failed:
                     description: Failed clusters name a layer and a message.
                     format: int32

@@ -295,6 +295,14 @@ spec:
                       rule: self.matches('^[a-z0-9]([-a-z0-9.]*)?:[1-9][0-9]{0,4}$')
                         && int(self.split(':')[1]) <= 65535
                 type: object
+              mode:
+                description: Mode is Managed, the default, or Autonomous. A FleetCluster
+                  can override it.
+                enum:
+                - Managed
+                - Autonomous
+                maxLength: 32
+                type: string
               placementRef:
                 description: PlacementRef names the Placement, in this namespace,
                   that selects the clusters.

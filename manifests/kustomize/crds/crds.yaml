@@ -84,6 +84,11 @@ spec:
           spec:
             description: FleetApplicationSpec says what to run, and where.
             properties:
+              adopt:
+                description: |-
+                  Adopt takes over an Application of the same name that is already on a cluster, if it has no other owner and is in
+                  the same project. Its workloads stay. Without this, such a cluster fails at layer Conflict.
+                type: boolean
               checks:
                 description: Checks must pass on a cluster for the app to be healthy
                   there.
@@ -577,6 +582,75 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              command:
+                description: Command is the newest one in the annotation towline.io/command.
+                properties:
+                  clusters:
+                    description: Clusters are the first outcomes, worst first.
+                    items:
+                      description: ClusterCommand is how a command stands on one cluster.
+                      properties:
+                        message:
+                          description: Message says why, cut short.
+                          maxLength: 512
+                          type: string
+                        name:
+                          description: Name of the cluster.
+                          maxLength: 63
+                          type: string
+                        state:
+                          description: State is Pending, Running, Succeeded, Failed,
+                            Refused or Expired.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - name
+                      - state
+                      type: object
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  expires:
+                    description: Expires is when clusters may no longer start it.
+                    format: date-time
+                    type: string
+                  failed:
+                    description: Failed clusters have ended it badly, refused it,
+                      or let it expire.
+                    format: int32
+                    type: integer
+                  pending:
+                    description: Pending clusters have not started it.
+                    format: int32
+                    type: integer
+                  rejected:
+                    description: Rejected says why the annotation is not obeyed. The
+                      rest then describes the last command that was.
+                    maxLength: 512
+                    type: string
+                  running:
+                    description: Running clusters have started it.
+                    format: int32
+                    type: integer
+                  sequence:
+                    description: 'Sequence identifies the command: the Unix milliseconds
+                      of its time of issue.'
+                    format: int64
+                    type: integer
+                  succeeded:
+                    description: Succeeded clusters have ended it well.
+                    format: int32
+                    type: integer
+                  verb:
+                    description: Verb is Sync, Refresh or Terminate.
+                    maxLength: 32
+                    type: string
+                required:
+                - failed
+                - pending
+                - running
+                - succeeded
+                type: object
               conditions:
                 description: Conditions are Ready, Reconciling, Stalled, RemovalHeld
                   and Pinned.
@@ -851,6 +925,11 @@ spec:
               summary:
                 description: Summary counts the clusters.
                 properties:
+                  adopted:
+                    description: Adopted clusters had the Application before the app
+                      took it over.
+                    format: int32
+                    type: integer
                   failed:
                     description: Failed clusters name a layer and a message.
                     format: int32
@@ -941,6 +1020,13 @@ spec:
     - jsonPath: .status.link.lastContact
       name: Last contact
       type: date
+    - jsonPath: .status.mode
+      name: Mode
+      type: string
+    - jsonPath: .spec.suspended
+      name: Suspended
+      priority: 1
+      type: boolean
     - jsonPath: .status.agent.version
       name: Agent
       type: string
@@ -981,10 +1067,22 @@ spec:
           spec:
             description: FleetClusterSpec is an administrator's.
             properties:
+              mode:
+                description: Mode overrides the enrolment's. A lock on the cluster
+                  itself overrules both.
+                enum:
+                - Managed
+                - Autonomous
+                maxLength: 32
+                type: string
               revoked:
                 description: |-
                   Revoked ends the cluster's stream, refuses new ones and stops the renewal of its certificate.
                   Its workloads keep running.
+                type: boolean
+              suspended:
+                description: Suspended stops Towline from writing anything to the
+                  cluster's Argo CD. The agent still reports.
                 type: boolean
             type: object
           status:
@@ -1028,6 +1126,31 @@ spec:
                   description: AppStatus is the agent's answer to the newest order
                     for one app.
                   properties:
+                    adopted:
+                      description: Adopted is true if the Application was there before
+                        the app, which took it over.
+                      type: boolean
+                    command:
+                      description: Command is the answer to the newest command for
+                        the app that reached the cluster.
+                      properties:
+                        message:
+                          description: Message says why, cut short.
+                          maxLength: 512
+                          type: string
+                        sequence:
+                          description: Sequence identifies the command.
+                          format: int64
+                          type: integer
+                        state:
+                          description: State is Pending, Running, Succeeded, Failed,
+                            Refused or Expired.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - sequence
+                      - state
+                      type: object
                     epoch:
                       description: Epoch and Sequence identify the order that this
                         is about.
@@ -1108,6 +1231,31 @@ spec:
                 maxItems: 8
                 type: array
                 x-kubernetes-list-type: atomic
+              command:
+                description: Command is the answer to the newest command in the annotation
+                  towline.io/command.
+                properties:
+                  message:
+                    description: Message says why, cut short.
+                    maxLength: 512
+                    type: string
+                  sequence:
+                    description: Sequence identifies the command.
+                    format: int64
+                    type: integer
+                  state:
+                    description: State is Pending, Running, Succeeded, Failed, Refused
+                      or Expired.
+                    maxLength: 32
+                    type: string
+                required:
+                - sequence
+                - state
+                type: object
+              commandsAllowed:
+                description: CommandsAllowed is true if the cluster's owner lets the
+                  hub command the Applications that Towline does not own.
+                type: boolean
               conditions:
                 description: Conditions are Connected and Fresh, and Released on a
                   cluster that is leaving or has left.
@@ -1189,6 +1337,115 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              local:
+                description: Local is what the cluster's Argo CD holds that Towline
+                  does not own.
+                properties:
+                  applications:
+                    description: Applications are sorted by name. If there are too
+                      many, healthy ones are left out first.
+                    items:
+                      description: LocalApplication is one of a cluster's own Applications,
+                        in Argo CD's words.
+                      properties:
+                        health:
+                          description: Health is Healthy, Progressing, Degraded, Suspended,
+                            Missing or Unknown, which it always is while the cluster
+                            is stale.
+                          maxLength: 32
+                          type: string
+                        message:
+                          description: Message says what is wrong, cut short. Only
+                            the first few Applications have one.
+                          maxLength: 256
+                          type: string
+                        name:
+                          description: Name of the Application.
+                          maxLength: 253
+                          type: string
+                        operation:
+                          description: Operation is the phase of its last sync, unless
+                            that succeeded.
+                          maxLength: 32
+                          type: string
+                        project:
+                          description: Project is its AppProject.
+                          maxLength: 253
+                          type: string
+                        revision:
+                          description: Revision is the commit or chart version that
+                            its first source was last compared with.
+                          maxLength: 80
+                          type: string
+                        sync:
+                          description: Sync is Synced, OutOfSync or Unknown, which
+                            it always is while the cluster is stale.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  healthy:
+                    description: Healthy counts those that are both Synced and Healthy.
+                      It is zero while the cluster is stale.
+                    format: int32
+                    type: integer
+                  message:
+                    description: Message says what is not reported or not mirrored,
+                      and why.
+                    maxLength: 512
+                    type: string
+                  projects:
+                    description: Projects are the first AppProjects of an autonomous
+                      cluster, by name.
+                    items:
+                      description: LocalProject is one of a cluster's own AppProjects.
+                        Its lists are cut short.
+                      properties:
+                        name:
+                          description: Name of the AppProject.
+                          maxLength: 253
+                          type: string
+                        namespaces:
+                          description: Namespaces are the patterns of the namespaces
+                            that it may deploy to.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        sourceRepos:
+                          description: SourceRepos are the patterns of the repositories
+                            that it allows.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - name
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  total:
+                    description: Total counts the Applications, listed or not.
+                    format: int32
+                    type: integer
+                type: object
+              mode:
+                description: Mode is the one that the agent last said it is in.
+                maxLength: 32
+                type: string
+              modeLocked:
+                description: ModeLocked is true if the cluster's owner has chosen
+                  the mode, so that the hub cannot change it.
+                type: boolean
             type: object
         type: object
         x-kubernetes-validations:
@@ -1495,6 +1752,14 @@ spec:
                       rule: self.matches('^[a-z0-9]([-a-z0-9.]*)?:[1-9][0-9]{0,4}$')
                         && int(self.split(':')[1]) <= 65535
                 type: object
+              mode:
+                description: Mode is Managed, the default, or Autonomous. A FleetCluster
+                  can override it.
+                enum:
+                - Managed
+                - Autonomous
+                maxLength: 32
+                type: string
               placementRef:
                 description: PlacementRef names the Placement, in this namespace,
                   that selects the clusters.

@@ -24,6 +24,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Mode says whose Applications are the authority.
+type Mode int32
+
+const (
+	Mode_MODE_UNSPECIFIED Mode = 0
+	Mode_MODE_MANAGED     Mode = 1
+	// The agent lets go of what it holds, leaves it running, and ignores orders.
+	Mode_MODE_AUTONOMOUS Mode = 2
+)
+
+// Enum value maps for Mode.
+var (
+	Mode_name = map[int32]string{
+		0: "MODE_UNSPECIFIED",
+		1: "MODE_MANAGED",
+		2: "MODE_AUTONOMOUS",
+	}
+	Mode_value = map[string]int32{
+		"MODE_UNSPECIFIED": 0,
+		"MODE_MANAGED":     1,
+		"MODE_AUTONOMOUS":  2,
+	}
+)
+
+func (x Mode) Enum() *Mode {
+	p := new(Mode)
+	*p = x
+	return p
+}
+
+func (x Mode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Mode) Descriptor() protoreflect.EnumDescriptor {
+	return file_towline_v1_link_proto_enumTypes[0].Descriptor()
+}
+
+func (Mode) Type() protoreflect.EnumType {
+	return &file_towline_v1_link_proto_enumTypes[0]
+}
+
+func (x Mode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Mode.Descriptor instead.
+func (Mode) EnumDescriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{0}
+}
+
 // State is how an app stands on the spoke.
 type State int32
 
@@ -37,6 +88,8 @@ const (
 	State_STATE_REMOVED     State = 5
 	// A sync window holds it.
 	State_STATE_WAITING State = 6
+	// The agent does not enforce the order: someone has broken the glass, or the cluster is suspended.
+	State_STATE_SKIPPED State = 7
 )
 
 // Enum value maps for State.
@@ -49,6 +102,7 @@ var (
 		4: "STATE_REMOVING",
 		5: "STATE_REMOVED",
 		6: "STATE_WAITING",
+		7: "STATE_SKIPPED",
 	}
 	State_value = map[string]int32{
 		"STATE_UNSPECIFIED": 0,
@@ -58,6 +112,7 @@ var (
 		"STATE_REMOVING":    4,
 		"STATE_REMOVED":     5,
 		"STATE_WAITING":     6,
+		"STATE_SKIPPED":     7,
 	}
 )
 
@@ -72,11 +127,11 @@ func (x State) String() string {
 }
 
 func (State) Descriptor() protoreflect.EnumDescriptor {
-	return file_towline_v1_link_proto_enumTypes[0].Descriptor()
+	return file_towline_v1_link_proto_enumTypes[1].Descriptor()
 }
 
 func (State) Type() protoreflect.EnumType {
-	return &file_towline_v1_link_proto_enumTypes[0]
+	return &file_towline_v1_link_proto_enumTypes[1]
 }
 
 func (x State) Number() protoreflect.EnumNumber {
@@ -85,7 +140,7 @@ func (x State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use State.Descriptor instead.
 func (State) EnumDescriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{0}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{1}
 }
 
 // Layer is where an app failed.
@@ -143,11 +198,11 @@ func (x Layer) String() string {
 }
 
 func (Layer) Descriptor() protoreflect.EnumDescriptor {
-	return file_towline_v1_link_proto_enumTypes[1].Descriptor()
+	return file_towline_v1_link_proto_enumTypes[2].Descriptor()
 }
 
 func (Layer) Type() protoreflect.EnumType {
-	return &file_towline_v1_link_proto_enumTypes[1]
+	return &file_towline_v1_link_proto_enumTypes[2]
 }
 
 func (x Layer) Number() protoreflect.EnumNumber {
@@ -156,7 +211,7 @@ func (x Layer) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Layer.Descriptor instead.
 func (Layer) EnumDescriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{1}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{2}
 }
 
 // AgentMessage is what an agent sends.
@@ -267,6 +322,7 @@ type HubMessage struct {
 	//	*HubMessage_Heartbeat
 	//	*HubMessage_Orders
 	//	*HubMessage_Release
+	//	*HubMessage_Settings
 	Body          isHubMessage_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -345,6 +401,15 @@ func (x *HubMessage) GetRelease() *Release {
 	return nil
 }
 
+func (x *HubMessage) GetSettings() *Settings {
+	if x != nil {
+		if x, ok := x.Body.(*HubMessage_Settings); ok {
+			return x.Settings
+		}
+	}
+	return nil
+}
+
 type isHubMessage_Body interface {
 	isHubMessage_Body()
 }
@@ -365,6 +430,10 @@ type HubMessage_Release struct {
 	Release *Release `protobuf:"bytes,4,opt,name=release,proto3,oneof"`
 }
 
+type HubMessage_Settings struct {
+	Settings *Settings `protobuf:"bytes,5,opt,name=settings,proto3,oneof"`
+}
+
 func (*HubMessage_Welcome) isHubMessage_Body() {}
 
 func (*HubMessage_Heartbeat) isHubMessage_Body() {}
@@ -372,6 +441,8 @@ func (*HubMessage_Heartbeat) isHubMessage_Body() {}
 func (*HubMessage_Orders) isHubMessage_Body() {}
 
 func (*HubMessage_Release) isHubMessage_Body() {}
+
+func (*HubMessage_Settings) isHubMessage_Body() {}
 
 // Hello opens a stream.
 type Hello struct {
@@ -566,8 +637,10 @@ func (*Heartbeat) Descriptor() ([]byte, []int) {
 
 // Orders are those that differ from what the agent holds. That an app is not mentioned never means anything.
 type Orders struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Orders        []*Order               `protobuf:"bytes,1,rep,name=orders,proto3" json:"orders,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Orders []*Order               `protobuf:"bytes,1,rep,name=orders,proto3" json:"orders,omitempty"`
+	// The agent takes these before the orders.
+	Supplies      *Supplies `protobuf:"bytes,2,opt,name=supplies,proto3" json:"supplies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -609,6 +682,156 @@ func (x *Orders) GetOrders() []*Order {
 	return nil
 }
 
+func (x *Orders) GetSupplies() *Supplies {
+	if x != nil {
+		return x.Supplies
+	}
+	return nil
+}
+
+// Settings are what the hub asks of the whole cluster. They come before any order, and again when they change.
+type Settings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Mode  Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=towline.v1.Mode" json:"mode,omitempty"`
+	// Write nothing to Argo CD.
+	Suspended bool `protobuf:"varint,2,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// A command for an Application that Towline does not own, and that Application's name.
+	Command       *Command `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	Application   string   `protobuf:"bytes,4,opt,name=application,proto3" json:"application,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Settings) Reset() {
+	*x = Settings{}
+	mi := &file_towline_v1_link_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Settings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Settings) ProtoMessage() {}
+
+func (x *Settings) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Settings.ProtoReflect.Descriptor instead.
+func (*Settings) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Settings) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_UNSPECIFIED
+}
+
+func (x *Settings) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
+func (x *Settings) GetCommand() *Command {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Settings) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+// Standing is how the agent stands towards the hub's Settings.
+type Standing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The mode that the agent is in.
+	Mode Mode `protobuf:"varint,1,opt,name=mode,proto3,enum=towline.v1.Mode" json:"mode,omitempty"`
+	// The cluster's owner has chosen it.
+	Locked bool `protobuf:"varint,2,opt,name=locked,proto3" json:"locked,omitempty"`
+	// The cluster's owner allows Settings.command.
+	CommandsAllowed bool           `protobuf:"varint,3,opt,name=commands_allowed,json=commandsAllowed,proto3" json:"commands_allowed,omitempty"`
+	Command         *CommandResult `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Standing) Reset() {
+	*x = Standing{}
+	mi := &file_towline_v1_link_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Standing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Standing) ProtoMessage() {}
+
+func (x *Standing) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_link_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Standing.ProtoReflect.Descriptor instead.
+func (*Standing) Descriptor() ([]byte, []int) {
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Standing) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_UNSPECIFIED
+}
+
+func (x *Standing) GetLocked() bool {
+	if x != nil {
+		return x.Locked
+	}
+	return false
+}
+
+func (x *Standing) GetCommandsAllowed() bool {
+	if x != nil {
+		return x.CommandsAllowed
+	}
+	return false
+}
+
+func (x *Standing) GetCommand() *CommandResult {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
 // Release tells the agent of a cluster that is leaving to let go of everything that it holds, and to leave it running.
 // No order follows on the same stream. The agent answers with Status.released.
 type Release struct {
@@ -619,7 +842,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_towline_v1_link_proto_msgTypes[6]
+	mi := &file_towline_v1_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +854,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[6]
+	mi := &file_towline_v1_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +867,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{6}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{8}
 }
 
 // Version places an order in an app's history.
@@ -660,7 +883,7 @@ type Version struct {
 
 func (x *Version) Reset() {
 	*x = Version{}
-	mi := &file_towline_v1_link_proto_msgTypes[7]
+	mi := &file_towline_v1_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +895,7 @@ func (x *Version) String() string {
 func (*Version) ProtoMessage() {}
 
 func (x *Version) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[7]
+	mi := &file_towline_v1_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +908,7 @@ func (x *Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Version.ProtoReflect.Descriptor instead.
 func (*Version) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{7}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Version) GetEpoch() string {
@@ -722,14 +945,16 @@ type Order struct {
 	// Set while a rollout waits for this cluster to prove the Application.
 	Trial *Trial `protobuf:"bytes,6,opt,name=trial,proto3" json:"trial,omitempty"`
 	// The Application replaces one that was never proved, so a sync that is still running for that one is terminated.
-	Preempt       bool `protobuf:"varint,7,opt,name=preempt,proto3" json:"preempt,omitempty"`
+	Preempt bool `protobuf:"varint,7,opt,name=preempt,proto3" json:"preempt,omitempty"`
+	// To run once this order is in place. The order may be one that the agent holds already.
+	Command       *Command `protobuf:"bytes,8,opt,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Order) Reset() {
 	*x = Order{}
-	mi := &file_towline_v1_link_proto_msgTypes[8]
+	mi := &file_towline_v1_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +966,7 @@ func (x *Order) String() string {
 func (*Order) ProtoMessage() {}
 
 func (x *Order) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[8]
+	mi := &file_towline_v1_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +979,7 @@ func (x *Order) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Order.ProtoReflect.Descriptor instead.
 func (*Order) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{8}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Order) GetApp() string {
@@ -817,6 +1042,13 @@ func (x *Order) GetPreempt() bool {
 	return false
 }
 
+func (x *Order) GetCommand() *Command {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
 type isOrder_Action interface {
 	isOrder_Action()
 }
@@ -847,7 +1079,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_towline_v1_link_proto_msgTypes[9]
+	mi := &file_towline_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +1091,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[9]
+	mi := &file_towline_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +1104,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Trial) GetSoakMillis() int64 {
@@ -900,14 +1132,16 @@ type Apply struct {
 	// Identifies the content of this message. The hub computes it; the agent only stores and compares it.
 	Digest string `protobuf:"bytes,5,opt,name=digest,proto3" json:"digest,omitempty"`
 	// The Application is healthy only while these pass.
-	Checks        []*Check `protobuf:"bytes,6,rep,name=checks,proto3" json:"checks,omitempty"`
+	Checks []*Check `protobuf:"bytes,6,rep,name=checks,proto3" json:"checks,omitempty"`
+	// An Application of this name that has no owner, and is in the same project, is taken over.
+	Adopt         bool `protobuf:"varint,7,opt,name=adopt,proto3" json:"adopt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Apply) Reset() {
 	*x = Apply{}
-	mi := &file_towline_v1_link_proto_msgTypes[10]
+	mi := &file_towline_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1153,7 @@ func (x *Apply) String() string {
 func (*Apply) ProtoMessage() {}
 
 func (x *Apply) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[10]
+	mi := &file_towline_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1166,7 @@ func (x *Apply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Apply.ProtoReflect.Descriptor instead.
 func (*Apply) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Apply) GetName() string {
@@ -977,6 +1211,13 @@ func (x *Apply) GetChecks() []*Check {
 	return nil
 }
 
+func (x *Apply) GetAdopt() bool {
+	if x != nil {
+		return x.Adopt
+	}
+	return false
+}
+
 // Check is proof beyond Argo CD's health. One of a kind that the agent does not know fails.
 type Check struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -992,7 +1233,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_towline_v1_link_proto_msgTypes[11]
+	mi := &file_towline_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1245,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[11]
+	mi := &file_towline_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1258,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Check) GetName() string {
@@ -1082,7 +1323,7 @@ type HTTPCheck struct {
 
 func (x *HTTPCheck) Reset() {
 	*x = HTTPCheck{}
-	mi := &file_towline_v1_link_proto_msgTypes[12]
+	mi := &file_towline_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1335,7 @@ func (x *HTTPCheck) String() string {
 func (*HTTPCheck) ProtoMessage() {}
 
 func (x *HTTPCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[12]
+	mi := &file_towline_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1348,7 @@ func (x *HTTPCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HTTPCheck.ProtoReflect.Descriptor instead.
 func (*HTTPCheck) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HTTPCheck) GetService() string {
@@ -1151,7 +1392,7 @@ type PrometheusCheck struct {
 
 func (x *PrometheusCheck) Reset() {
 	*x = PrometheusCheck{}
-	mi := &file_towline_v1_link_proto_msgTypes[13]
+	mi := &file_towline_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1404,7 @@ func (x *PrometheusCheck) String() string {
 func (*PrometheusCheck) ProtoMessage() {}
 
 func (x *PrometheusCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[13]
+	mi := &file_towline_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1417,7 @@ func (x *PrometheusCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrometheusCheck.ProtoReflect.Descriptor instead.
 func (*PrometheusCheck) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PrometheusCheck) GetQuery() string {
@@ -1211,7 +1452,7 @@ type Remove struct {
 
 func (x *Remove) Reset() {
 	*x = Remove{}
-	mi := &file_towline_v1_link_proto_msgTypes[14]
+	mi := &file_towline_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1464,7 @@ func (x *Remove) String() string {
 func (*Remove) ProtoMessage() {}
 
 func (x *Remove) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[14]
+	mi := &file_towline_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1477,7 @@ func (x *Remove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remove.ProtoReflect.Descriptor instead.
 func (*Remove) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Remove) GetCascade() bool {
@@ -1257,14 +1498,18 @@ type Status struct {
 	// The agent has carried out this stream's Release.
 	Released bool `protobuf:"varint,4,opt,name=released,proto3" json:"released,omitempty"`
 	// Unset if unchanged.
-	Installation  *Installation `protobuf:"bytes,5,opt,name=installation,proto3" json:"installation,omitempty"`
+	Installation *Installation `protobuf:"bytes,5,opt,name=installation,proto3" json:"installation,omitempty"`
+	// Unset if unchanged.
+	Standing      *Standing  `protobuf:"bytes,6,opt,name=standing,proto3" json:"standing,omitempty"`
+	Stock         *Stock     `protobuf:"bytes,7,opt,name=stock,proto3" json:"stock,omitempty"`
+	Inventory     *Inventory `protobuf:"bytes,8,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_towline_v1_link_proto_msgTypes[15]
+	mi := &file_towline_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1521,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[15]
+	mi := &file_towline_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1534,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Status) GetReports() []*Report {
@@ -1327,6 +1572,27 @@ func (x *Status) GetInstallation() *Installation {
 	return nil
 }
 
+func (x *Status) GetStanding() *Standing {
+	if x != nil {
+		return x.Standing
+	}
+	return nil
+}
+
+func (x *Status) GetStock() *Stock {
+	if x != nil {
+		return x.Stock
+	}
+	return nil
+}
+
+func (x *Status) GetInventory() *Inventory {
+	if x != nil {
+		return x.Inventory
+	}
+	return nil
+}
+
 // Installation is the spoke's Argo CD, layer by layer. Each can be ready while the next is not.
 type Installation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1337,7 +1603,7 @@ type Installation struct {
 
 func (x *Installation) Reset() {
 	*x = Installation{}
-	mi := &file_towline_v1_link_proto_msgTypes[16]
+	mi := &file_towline_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1615,7 @@ func (x *Installation) String() string {
 func (*Installation) ProtoMessage() {}
 
 func (x *Installation) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[16]
+	mi := &file_towline_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1628,7 @@ func (x *Installation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Installation.ProtoReflect.Descriptor instead.
 func (*Installation) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Installation) GetComponents() []*Component {
@@ -1387,7 +1653,7 @@ type Component struct {
 
 func (x *Component) Reset() {
 	*x = Component{}
-	mi := &file_towline_v1_link_proto_msgTypes[17]
+	mi := &file_towline_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1665,7 @@ func (x *Component) String() string {
 func (*Component) ProtoMessage() {}
 
 func (x *Component) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[17]
+	mi := &file_towline_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1678,7 @@ func (x *Component) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Component.ProtoReflect.Descriptor instead.
 func (*Component) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Component) GetName() string {
@@ -1463,7 +1729,7 @@ type ArgoCD struct {
 
 func (x *ArgoCD) Reset() {
 	*x = ArgoCD{}
-	mi := &file_towline_v1_link_proto_msgTypes[18]
+	mi := &file_towline_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1741,7 @@ func (x *ArgoCD) String() string {
 func (*ArgoCD) ProtoMessage() {}
 
 func (x *ArgoCD) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[18]
+	mi := &file_towline_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1754,7 @@ func (x *ArgoCD) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgoCD.ProtoReflect.Descriptor instead.
 func (*ArgoCD) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ArgoCD) GetReconciling() bool {
@@ -1519,14 +1785,17 @@ type Report struct {
 	// The last order that the agent refused, if it has obeyed none since.
 	Refused *Version `protobuf:"bytes,7,opt,name=refused,proto3" json:"refused,omitempty"`
 	// The state is STATE_HEALTHY, and has been for the soak of this order's trial.
-	Soaked        bool `protobuf:"varint,8,opt,name=soaked,proto3" json:"soaked,omitempty"`
+	Soaked bool `protobuf:"varint,8,opt,name=soaked,proto3" json:"soaked,omitempty"`
+	// The Application was there before the app.
+	Adopted       bool           `protobuf:"varint,9,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	Command       *CommandResult `protobuf:"bytes,10,opt,name=command,proto3" json:"command,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_towline_v1_link_proto_msgTypes[19]
+	mi := &file_towline_v1_link_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1807,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_link_proto_msgTypes[19]
+	mi := &file_towline_v1_link_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1820,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_towline_v1_link_proto_rawDescGZIP(), []int{19}
+	return file_towline_v1_link_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Report) GetApp() string {
@@ -1610,23 +1879,38 @@ func (x *Report) GetSoaked() bool {
 	return false
 }
 
+func (x *Report) GetAdopted() bool {
+	if x != nil {
+		return x.Adopted
+	}
+	return false
+}
+
+func (x *Report) GetCommand() *CommandResult {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
 var File_towline_v1_link_proto protoreflect.FileDescriptor
 
 const file_towline_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"\x15towline/v1/link.proto\x12\n" +
-	"towline.v1\"\xa6\x01\n" +
+	"towline.v1\x1a\x18towline/v1/command.proto\x1a\x1atowline/v1/inventory.proto\x1a\x17towline/v1/supply.proto\"\xa6\x01\n" +
 	"\fAgentMessage\x12)\n" +
 	"\x05hello\x18\x01 \x01(\v2\x11.towline.v1.HelloH\x00R\x05hello\x125\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x15.towline.v1.HeartbeatH\x00R\theartbeat\x12,\n" +
 	"\x06status\x18\x03 \x01(\v2\x12.towline.v1.StatusH\x00R\x06statusB\x06\n" +
-	"\x04body\"\xdb\x01\n" +
+	"\x04body\"\x8f\x02\n" +
 	"\n" +
 	"HubMessage\x12/\n" +
 	"\awelcome\x18\x01 \x01(\v2\x13.towline.v1.WelcomeH\x00R\awelcome\x125\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x15.towline.v1.HeartbeatH\x00R\theartbeat\x12,\n" +
 	"\x06orders\x18\x03 \x01(\v2\x12.towline.v1.OrdersH\x00R\x06orders\x12/\n" +
-	"\arelease\x18\x04 \x01(\v2\x13.towline.v1.ReleaseH\x00R\areleaseB\x06\n" +
+	"\arelease\x18\x04 \x01(\v2\x13.towline.v1.ReleaseH\x00R\arelease\x122\n" +
+	"\bsettings\x18\x05 \x01(\v2\x14.towline.v1.SettingsH\x00R\bsettingsB\x06\n" +
 	"\x04body\"\xe0\x01\n" +
 	"\x05Hello\x12!\n" +
 	"\fmin_protocol\x18\x01 \x01(\x05R\vminProtocol\x12!\n" +
@@ -1642,13 +1926,24 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\vhub_version\x18\x02 \x01(\tR\n" +
 	"hubVersion\x126\n" +
 	"\x17reconnect_spread_millis\x18\x03 \x01(\x05R\x15reconnectSpreadMillis\"\v\n" +
-	"\tHeartbeat\"3\n" +
+	"\tHeartbeat\"e\n" +
 	"\x06Orders\x12)\n" +
-	"\x06orders\x18\x01 \x03(\v2\x11.towline.v1.OrderR\x06orders\"\t\n" +
+	"\x06orders\x18\x01 \x03(\v2\x11.towline.v1.OrderR\x06orders\x120\n" +
+	"\bsupplies\x18\x02 \x01(\v2\x14.towline.v1.SuppliesR\bsupplies\"\x9f\x01\n" +
+	"\bSettings\x12$\n" +
+	"\x04mode\x18\x01 \x01(\x0e2\x10.towline.v1.ModeR\x04mode\x12\x1c\n" +
+	"\tsuspended\x18\x02 \x01(\bR\tsuspended\x12-\n" +
+	"\acommand\x18\x03 \x01(\v2\x13.towline.v1.CommandR\acommand\x12 \n" +
+	"\vapplication\x18\x04 \x01(\tR\vapplication\"\xa8\x01\n" +
+	"\bStanding\x12$\n" +
+	"\x04mode\x18\x01 \x01(\x0e2\x10.towline.v1.ModeR\x04mode\x12\x16\n" +
+	"\x06locked\x18\x02 \x01(\bR\x06locked\x12)\n" +
+	"\x10commands_allowed\x18\x03 \x01(\bR\x0fcommandsAllowed\x123\n" +
+	"\acommand\x18\x04 \x01(\v2\x19.towline.v1.CommandResultR\acommand\"\t\n" +
 	"\aRelease\";\n" +
 	"\aVersion\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\tR\x05epoch\x12\x1a\n" +
-	"\bsequence\x18\x02 \x01(\x03R\bsequence\"\x8b\x02\n" +
+	"\bsequence\x18\x02 \x01(\x03R\bsequence\"\xba\x02\n" +
 	"\x05Order\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12-\n" +
 	"\aversion\x18\x02 \x01(\v2\x13.towline.v1.VersionR\aversion\x12\x1b\n" +
@@ -1656,19 +1951,21 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x05apply\x18\x04 \x01(\v2\x11.towline.v1.ApplyH\x00R\x05apply\x12,\n" +
 	"\x06remove\x18\x05 \x01(\v2\x12.towline.v1.RemoveH\x00R\x06remove\x12'\n" +
 	"\x05trial\x18\x06 \x01(\v2\x11.towline.v1.TrialR\x05trial\x12\x18\n" +
-	"\apreempt\x18\a \x01(\bR\apreemptB\b\n" +
+	"\apreempt\x18\a \x01(\bR\apreempt\x12-\n" +
+	"\acommand\x18\b \x01(\v2\x13.towline.v1.CommandR\acommandB\b\n" +
 	"\x06action\"O\n" +
 	"\x05Trial\x12\x1f\n" +
 	"\vsoak_millis\x18\x01 \x01(\x03R\n" +
 	"soakMillis\x12%\n" +
-	"\x0etimeout_millis\x18\x02 \x01(\x03R\rtimeoutMillis\"\xea\x02\n" +
+	"\x0etimeout_millis\x18\x02 \x01(\x03R\rtimeoutMillis\"\x80\x03\n" +
 	"\x05Apply\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.towline.v1.Apply.LabelsEntryR\x06labels\x12D\n" +
 	"\vannotations\x18\x03 \x03(\v2\".towline.v1.Apply.AnnotationsEntryR\vannotations\x12\x12\n" +
 	"\x04spec\x18\x04 \x01(\fR\x04spec\x12\x16\n" +
 	"\x06digest\x18\x05 \x01(\tR\x06digest\x12)\n" +
-	"\x06checks\x18\x06 \x03(\v2\x11.towline.v1.CheckR\x06checks\x1a9\n" +
+	"\x06checks\x18\x06 \x03(\v2\x11.towline.v1.CheckR\x06checks\x12\x14\n" +
+	"\x05adopt\x18\a \x01(\bR\x05adopt\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1692,13 +1989,16 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x03min\x18\x02 \x01(\tR\x03min\x12\x10\n" +
 	"\x03max\x18\x03 \x01(\tR\x03max\"\"\n" +
 	"\x06Remove\x12\x18\n" +
-	"\acascade\x18\x01 \x01(\bR\acascade\"\xd6\x01\n" +
+	"\acascade\x18\x01 \x01(\bR\acascade\"\xe6\x02\n" +
 	"\x06Status\x12,\n" +
 	"\areports\x18\x01 \x03(\v2\x12.towline.v1.ReportR\areports\x12\x18\n" +
 	"\adropped\x18\x02 \x03(\tR\adropped\x12*\n" +
 	"\x06argocd\x18\x03 \x01(\v2\x12.towline.v1.ArgoCDR\x06argocd\x12\x1a\n" +
 	"\breleased\x18\x04 \x01(\bR\breleased\x12<\n" +
-	"\finstallation\x18\x05 \x01(\v2\x18.towline.v1.InstallationR\finstallation\"E\n" +
+	"\finstallation\x18\x05 \x01(\v2\x18.towline.v1.InstallationR\finstallation\x120\n" +
+	"\bstanding\x18\x06 \x01(\v2\x14.towline.v1.StandingR\bstanding\x12'\n" +
+	"\x05stock\x18\a \x01(\v2\x11.towline.v1.StockR\x05stock\x123\n" +
+	"\tinventory\x18\b \x01(\v2\x15.towline.v1.InventoryR\tinventory\"E\n" +
 	"\fInstallation\x125\n" +
 	"\n" +
 	"components\x18\x01 \x03(\v2\x15.towline.v1.ComponentR\n" +
@@ -1711,7 +2011,7 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\"D\n" +
 	"\x06ArgoCD\x12 \n" +
 	"\vreconciling\x18\x01 \x01(\bR\vreconciling\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x94\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xe3\x02\n" +
 	"\x06Report\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12-\n" +
 	"\aversion\x18\x02 \x01(\v2\x13.towline.v1.VersionR\aversion\x12\x16\n" +
@@ -1720,7 +2020,14 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x05layer\x18\x05 \x01(\x0e2\x11.towline.v1.LayerR\x05layer\x12\x18\n" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12-\n" +
 	"\arefused\x18\a \x01(\v2\x13.towline.v1.VersionR\arefused\x12\x16\n" +
-	"\x06soaked\x18\b \x01(\bR\x06soaked*\x94\x01\n" +
+	"\x06soaked\x18\b \x01(\bR\x06soaked\x12\x18\n" +
+	"\aadopted\x18\t \x01(\bR\aadopted\x123\n" +
+	"\acommand\x18\n" +
+	" \x01(\v2\x19.towline.v1.CommandResultR\acommand*C\n" +
+	"\x04Mode\x12\x14\n" +
+	"\x10MODE_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fMODE_MANAGED\x10\x01\x12\x13\n" +
+	"\x0fMODE_AUTONOMOUS\x10\x02*\xa7\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11STATE_PROGRESSING\x10\x01\x12\x11\n" +
@@ -1728,7 +2035,8 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\fSTATE_FAILED\x10\x03\x12\x12\n" +
 	"\x0eSTATE_REMOVING\x10\x04\x12\x11\n" +
 	"\rSTATE_REMOVED\x10\x05\x12\x11\n" +
-	"\rSTATE_WAITING\x10\x06*\xc9\x01\n" +
+	"\rSTATE_WAITING\x10\x06\x12\x11\n" +
+	"\rSTATE_SKIPPED\x10\a*\xc9\x01\n" +
 	"\x05Layer\x12\x15\n" +
 	"\x11LAYER_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eLAYER_CONFLICT\x10\x01\x12\x0e\n" +
@@ -1756,68 +2064,87 @@ func file_towline_v1_link_proto_rawDescGZIP() []byte {
 	return file_towline_v1_link_proto_rawDescData
 }
 
-var file_towline_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_towline_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_towline_v1_link_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_towline_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_towline_v1_link_proto_goTypes = []any{
-	(State)(0),              // 0: towline.v1.State
-	(Layer)(0),              // 1: towline.v1.Layer
-	(*AgentMessage)(nil),    // 2: towline.v1.AgentMessage
-	(*HubMessage)(nil),      // 3: towline.v1.HubMessage
-	(*Hello)(nil),           // 4: towline.v1.Hello
-	(*Welcome)(nil),         // 5: towline.v1.Welcome
-	(*Heartbeat)(nil),       // 6: towline.v1.Heartbeat
-	(*Orders)(nil),          // 7: towline.v1.Orders
-	(*Release)(nil),         // 8: towline.v1.Release
-	(*Version)(nil),         // 9: towline.v1.Version
-	(*Order)(nil),           // 10: towline.v1.Order
-	(*Trial)(nil),           // 11: towline.v1.Trial
-	(*Apply)(nil),           // 12: towline.v1.Apply
-	(*Check)(nil),           // 13: towline.v1.Check
-	(*HTTPCheck)(nil),       // 14: towline.v1.HTTPCheck
-	(*PrometheusCheck)(nil), // 15: towline.v1.PrometheusCheck
-	(*Remove)(nil),          // 16: towline.v1.Remove
-	(*Status)(nil),          // 17: towline.v1.Status
-	(*Installation)(nil),    // 18: towline.v1.Installation
-	(*Component)(nil),       // 19: towline.v1.Component
-	(*ArgoCD)(nil),          // 20: towline.v1.ArgoCD
-	(*Report)(nil),          // 21: towline.v1.Report
-	nil,                     // 22: towline.v1.Apply.LabelsEntry
-	nil,                     // 23: towline.v1.Apply.AnnotationsEntry
+	(Mode)(0),               // 0: towline.v1.Mode
+	(State)(0),              // 1: towline.v1.State
+	(Layer)(0),              // 2: towline.v1.Layer
+	(*AgentMessage)(nil),    // 3: towline.v1.AgentMessage
+	(*HubMessage)(nil),      // 4: towline.v1.HubMessage
+	(*Hello)(nil),           // 5: towline.v1.Hello
+	(*Welcome)(nil),         // 6: towline.v1.Welcome
+	(*Heartbeat)(nil),       // 7: towline.v1.Heartbeat
+	(*Orders)(nil),          // 8: towline.v1.Orders
+	(*Settings)(nil),        // 9: towline.v1.Settings
+	(*Standing)(nil),        // 10: towline.v1.Standing
+	(*Release)(nil),         // 11: towline.v1.Release
+	(*Version)(nil),         // 12: towline.v1.Version
+	(*Order)(nil),           // 13: towline.v1.Order
+	(*Trial)(nil),           // 14: towline.v1.Trial
+	(*Apply)(nil),           // 15: towline.v1.Apply
+	(*Check)(nil),           // 16: towline.v1.Check
+	(*HTTPCheck)(nil),       // 17: towline.v1.HTTPCheck
+	(*PrometheusCheck)(nil), // 18: towline.v1.PrometheusCheck
+	(*Remove)(nil),          // 19: towline.v1.Remove
+	(*Status)(nil),          // 20: towline.v1.Status
+	(*Installation)(nil),    // 21: towline.v1.Installation
+	(*Component)(nil),       // 22: towline.v1.Component
+	(*ArgoCD)(nil),          // 23: towline.v1.ArgoCD
+	(*Report)(nil),          // 24: towline.v1.Report
+	nil,                     // 25: towline.v1.Apply.LabelsEntry
+	nil,                     // 26: towline.v1.Apply.AnnotationsEntry
+	(*Supplies)(nil),        // 27: towline.v1.Supplies
+	(*Command)(nil),         // 28: towline.v1.Command
+	(*CommandResult)(nil),   // 29: towline.v1.CommandResult
+	(*Stock)(nil),           // 30: towline.v1.Stock
+	(*Inventory)(nil),       // 31: towline.v1.Inventory
 }
 var file_towline_v1_link_proto_depIdxs = []int32{
-	4,  // 0: towline.v1.AgentMessage.hello:type_name -> towline.v1.Hello
-	6,  // 1: towline.v1.AgentMessage.heartbeat:type_name -> towline.v1.Heartbeat
-	17, // 2: towline.v1.AgentMessage.status:type_name -> towline.v1.Status
-	5,  // 3: towline.v1.HubMessage.welcome:type_name -> towline.v1.Welcome
-	6,  // 4: towline.v1.HubMessage.heartbeat:type_name -> towline.v1.Heartbeat
-	7,  // 5: towline.v1.HubMessage.orders:type_name -> towline.v1.Orders
-	8,  // 6: towline.v1.HubMessage.release:type_name -> towline.v1.Release
-	17, // 7: towline.v1.Hello.status:type_name -> towline.v1.Status
-	10, // 8: towline.v1.Orders.orders:type_name -> towline.v1.Order
-	9,  // 9: towline.v1.Order.version:type_name -> towline.v1.Version
-	12, // 10: towline.v1.Order.apply:type_name -> towline.v1.Apply
-	16, // 11: towline.v1.Order.remove:type_name -> towline.v1.Remove
-	11, // 12: towline.v1.Order.trial:type_name -> towline.v1.Trial
-	22, // 13: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
-	23, // 14: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
-	13, // 15: towline.v1.Apply.checks:type_name -> towline.v1.Check
-	14, // 16: towline.v1.Check.http:type_name -> towline.v1.HTTPCheck
-	15, // 17: towline.v1.Check.prometheus:type_name -> towline.v1.PrometheusCheck
-	21, // 18: towline.v1.Status.reports:type_name -> towline.v1.Report
-	20, // 19: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
-	18, // 20: towline.v1.Status.installation:type_name -> towline.v1.Installation
-	19, // 21: towline.v1.Installation.components:type_name -> towline.v1.Component
-	9,  // 22: towline.v1.Report.version:type_name -> towline.v1.Version
-	0,  // 23: towline.v1.Report.state:type_name -> towline.v1.State
-	1,  // 24: towline.v1.Report.layer:type_name -> towline.v1.Layer
-	9,  // 25: towline.v1.Report.refused:type_name -> towline.v1.Version
-	2,  // 26: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
-	3,  // 27: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
-	27, // [27:28] is the sub-list for method output_type
-	26, // [26:27] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	5,  // 0: towline.v1.AgentMessage.hello:type_name -> towline.v1.Hello
+	7,  // 1: towline.v1.AgentMessage.heartbeat:type_name -> towline.v1.Heartbeat
+	20, // 2: towline.v1.AgentMessage.status:type_name -> towline.v1.Status
+	6,  // 3: towline.v1.HubMessage.welcome:type_name -> towline.v1.Welcome
+	7,  // 4: towline.v1.HubMessage.heartbeat:type_name -> towline.v1.Heartbeat
+	8,  // 5: towline.v1.HubMessage.orders:type_name -> towline.v1.Orders
+	11, // 6: towline.v1.HubMessage.release:type_name -> towline.v1.Release
+	9,  // 7: towline.v1.HubMessage.settings:type_name -> towline.v1.Settings
+	20, // 8: towline.v1.Hello.status:type_name -> towline.v1.Status
+	13, // 9: towline.v1.Orders.orders:type_name -> towline.v1.Order
+	27, // 10: towline.v1.Orders.supplies:type_name -> towline.v1.Supplies
+	0,  // 11: towline.v1.Settings.mode:type_name -> towline.v1.Mode
+	28, // 12: towline.v1.Settings.command:type_name -> towline.v1.Command
+	0,  // 13: towline.v1.Standing.mode:type_name -> towline.v1.Mode
+	29, // 14: towline.v1.Standing.command:type_name -> towline.v1.CommandResult
+	12, // 15: towline.v1.Order.version:type_name -> towline.v1.Version
+	15, // 16: towline.v1.Order.apply:type_name -> towline.v1.Apply
+	19, // 17: towline.v1.Order.remove:type_name -> towline.v1.Remove
+	14, // 18: towline.v1.Order.trial:type_name -> towline.v1.Trial
+	28, // 19: towline.v1.Order.command:type_name -> towline.v1.Command
+	25, // 20: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
+	26, // 21: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
+	16, // 22: towline.v1.Apply.checks:type_name -> towline.v1.Check
+	17, // 23: towline.v1.Check.http:type_name -> towline.v1.HTTPCheck
+	18, // 24: towline.v1.Check.prometheus:type_name -> towline.v1.PrometheusCheck
+	24, // 25: towline.v1.Status.reports:type_name -> towline.v1.Report
+	23, // 26: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
+	21, // 27: towline.v1.Status.installation:type_name -> towline.v1.Installation
+	10, // 28: towline.v1.Status.standing:type_name -> towline.v1.Standing
+	30, // 29: towline.v1.Status.stock:type_name -> towline.v1.Stock
+	31, // 30: towline.v1.Status.inventory:type_name -> towline.v1.Inventory
+	22, // 31: towline.v1.Installation.components:type_name -> towline.v1.Component
+	12, // 32: towline.v1.Report.version:type_name -> towline.v1.Version
+	1,  // 33: towline.v1.Report.state:type_name -> towline.v1.State
+	2,  // 34: towline.v1.Report.layer:type_name -> towline.v1.Layer
+	12, // 35: towline.v1.Report.refused:type_name -> towline.v1.Version
+	29, // 36: towline.v1.Report.command:type_name -> towline.v1.CommandResult
+	3,  // 37: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
+	4,  // 38: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
+	38, // [38:39] is the sub-list for method output_type
+	37, // [37:38] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_link_proto_init() }
@@ -1825,6 +2152,9 @@ func file_towline_v1_link_proto_init() {
 	if File_towline_v1_link_proto != nil {
 		return
 	}
+	file_towline_v1_command_proto_init()
+	file_towline_v1_inventory_proto_init()
+	file_towline_v1_supply_proto_init()
 	file_towline_v1_link_proto_msgTypes[0].OneofWrappers = []any{
 		(*AgentMessage_Hello)(nil),
 		(*AgentMessage_Heartbeat)(nil),
@@ -1835,12 +2165,13 @@ func file_towline_v1_link_proto_init() {
 		(*HubMessage_Heartbeat)(nil),
 		(*HubMessage_Orders)(nil),
 		(*HubMessage_Release)(nil),
+		(*HubMessage_Settings)(nil),
 	}
-	file_towline_v1_link_proto_msgTypes[8].OneofWrappers = []any{
+	file_towline_v1_link_proto_msgTypes[10].OneofWrappers = []any{
 		(*Order_Apply)(nil),
 		(*Order_Remove)(nil),
 	}
-	file_towline_v1_link_proto_msgTypes[11].OneofWrappers = []any{
+	file_towline_v1_link_proto_msgTypes[13].OneofWrappers = []any{
 		(*Check_Http)(nil),
 		(*Check_Prometheus)(nil),
 	}
@@ -1849,8 +2180,8 @@ func file_towline_v1_link_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_towline_v1_link_proto_rawDesc), len(file_towline_v1_link_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   22,
+			NumEnums:      3,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
