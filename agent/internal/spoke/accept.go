@@ -12,6 +12,7 @@ import (
 
 // Accept implements link.Cluster.
 func (s *Spoke) Accept(orders []*pb.Order) {
+	defer s.supplier.Changed()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.started {

@@ -114,6 +114,12 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 	}
 
 	if change := a.plan(live, want); change.needed {
+		// A repair does not wait: what it puts back has run before.
+		if a.accepted != want {
+			if lacks := s.supplier.Lacks(argo.NeedsOf(json.RawMessage(want.Spec))); lacks != (judge.Verdict{}) {
+				return lacks, nil
+			}
+		}
 		if change.repair && a.accepted == want && !a.mayRepair() {
 			s.queue.AddAfter(key, repairEvery)
 			return judge.Awaiting(pb.Layer_LAYER_CONFLICT, "something on the cluster keeps changing the Application; its managedFields say what"), nil

@@ -53,6 +53,7 @@ func (s *Spoke) noted(key string) admit.Held {
 
 // Release implements link.Cluster. A later order for an app undoes it for that app, however far it has come.
 func (s *Spoke) Release() {
+	s.supplier.Release()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.started {
@@ -135,7 +136,7 @@ func (s *Spoke) endRelease(ctx context.Context) {
 	s.mu.Lock()
 	due := s.releasing && len(s.apps) == 0
 	s.mu.Unlock()
-	if !due {
+	if !due || !s.supplier.Released() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)

@@ -40,6 +40,9 @@ type Spoke struct {
 	informer  cache.Controller
 	ready     chan struct{}
 	markReady func()
+	listed    chan struct{}
+	supplier  Supplier
+	onLocal   func(name string, live *argo.Application)
 
 	projects        cache.Store
 	projectInformer cache.Controller
@@ -53,6 +56,7 @@ type Spoke struct {
 	apps    map[string]*app
 	loaded  bool
 	started bool
+	stance  Stance
 	// releasing is true while the hub is owed the answer to a Release.
 	releasing bool
 	argocd    liveness.Monitor
@@ -85,6 +89,7 @@ type order struct {
 // New returns a spoke that reports to the outbox.
 func New(clients *kube.Clients, checker Checker, outbox *link.Outbox, log *slog.Logger) *Spoke {
 	s := &Spoke{clients: clients, outbox: outbox, log: log, apps: map[string]*app{}, ready: make(chan struct{})}
+	s.listed, s.supplier, s.onLocal = make(chan struct{}), noSupplier{}, func(string, *argo.Application) {}
 	s.checker, s.checkSlots = checker, make(chan struct{}, maxChecking)
 	s.projects, s.projectInformer = s.newProjectInformer()
 	s.markReady = sync.OnceFunc(func() { close(s.ready) })
@@ -102,9 +107,9 @@ func New(clients *kube.Clients, checker Checker, outbox *link.Outbox, log *slog.
 			return object, nil
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(object any) { s.changedHands(object.(*argo.Application)) },
+			AddFunc:    func(object any) { s.added(object.(*argo.Application)) },
 			UpdateFunc: func(old, live any) { s.updated(old.(*argo.Application), live.(*argo.Application)) },
-			DeleteFunc: func(event any) { s.changedHands(kube.Deleted[*argo.Application](event)) },
+			DeleteFunc: func(event any) { s.deleted(kube.Deleted[*argo.Application](event)) },
 		},
 	})
 	s.cached, s.informer = cached.(cache.Indexer), informer
@@ -129,6 +134,8 @@ func (s *Spoke) Run(ctx context.Context) {
 	if !s.retry(ctx, s.synced) {
 		return
 	}
+	close(s.listed)
+	s.supplier.Changed()
 	s.judgeAll(ctx)
 	s.start()
 	for range workers {
@@ -215,7 +222,18 @@ func (s *Spoke) start() {
 	s.markReady()
 }
 
+func (s *Spoke) added(live *argo.Application) {
+	s.tell(nil, live)
+	s.changedHands(live)
+}
+
+func (s *Spoke) deleted(old *argo.Application) {
+	s.tell(old, nil)
+	s.changedHands(old)
+}
+
 func (s *Spoke) updated(old, live *argo.Application) {
+	s.tell(old, live)
 	if old.Refreshing() && !live.Refreshing() || live.Status.ReconciledAt > old.Status.ReconciledAt {
 		s.mu.Lock()
 		s.argocd.Alive(time.Now())
