@@ -67,3 +67,6 @@ const (
 
 // ReasonHubBehind marks a FleetApplication as Stalled because clusters hold something that this hub did not give them.
 const ReasonHubBehind = "HubBehind"
+
+// ReasonPinningOff says that Pinned is False because the hub pins nothing.
+const ReasonPinningOff = "PinningOff"

@@ -64,7 +64,7 @@ func setPinned(status *v1alpha1.FleetApplicationStatus, in Input, p Plan) {
 	is, cause := metav1.ConditionFalse, condition.Cause{}
 	switch {
 	case in.Resolve == nil:
-		cause = condition.Cause{Reason: "PinningOff", Message: "pinning is off on this hub, so a push reaches every cluster at once, past any waves"}
+		cause = condition.Cause{Reason: v1alpha1.ReasonPinningOff, Message: "pinning is off on this hub, so a push reaches every cluster at once, past any waves"}
 	case p.unresolved != "":
 		cause = condition.Cause{Reason: "Unresolved", Message: p.unresolved + "; the current pins stay"}
 	case p.pending && meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionPinned) != nil:
