@@ -85,6 +85,12 @@ func (s *session) completeClusters() cobra.CompletionFunc {
 	return s.complete(func() (client.ObjectList, string) { return &v1alpha1.FleetClusterList{}, "" })
 }
 
+func (s *session) completeClusterFlag(cmd *cobra.Command) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("cluster", func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		return s.completeClusters()(cmd, nil, prefix)
+	}))
+}
+
 // complete offers the names of a kind in a namespace, which from chooses once the flags are parsed.
 func (s *session) complete(from func() (client.ObjectList, string)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {

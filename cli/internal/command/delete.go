@@ -95,7 +95,7 @@ func (c *deleteApp) follow(ctx context.Context, app appView) error {
 	ctx, cancel := withTimeout(ctx, c.timeout)
 	defer cancel()
 	uid := app.UID
-	err := c.hub.Follow(ctx, client.ObjectKeyFromObject(app), hub.Follower{
+	err := c.hub.Follow(ctx, client.ObjectKeyFromObject(app), hub.Follower[v1alpha1.FleetApplication]{
 		See: func(object *v1alpha1.FleetApplication, replicas hub.Replicas) (bool, error) {
 			if object == nil || object.UID != uid {
 				return true, nil

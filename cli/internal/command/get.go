@@ -11,15 +11,15 @@ import (
 func (s *session) get() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get",
-		Short: "List apps or clusters",
+		Short: "List apps, clusters or the clusters' own Applications",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return usageError(cmd, fmt.Errorf("cannot get %q, only apps or clusters", args[0]))
+				return usageError(cmd, fmt.Errorf("cannot get %q, only apps, clusters or local-apps", args[0]))
 			}
 			return cmd.Help()
 		},
 	}
-	cmd.AddCommand(s.getApps(), s.getClusters())
+	cmd.AddCommand(s.getApps(), s.getClusters(), s.getLocalApps())
 	return cmd
 }
 

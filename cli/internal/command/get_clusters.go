@@ -42,27 +42,20 @@ It is left running.`,
 }
 
 func (c *getClusters) run(ctx context.Context, name string) error {
-	clusters, err := c.read(ctx, name)
+	views, err := c.views(ctx, name)
 	if err != nil {
 		return err
-	}
-	replicas, err := c.replicas(ctx)
-	if err != nil {
-		return err
-	}
-	views := make([]clusterView, len(clusters))
-	for i := range clusters {
-		views[i] = viewCluster(&clusters[i], replicas)
 	}
 	switch {
 	case c.format.Structured():
 		return printObjects(c.out, views, name != "", c.format)
-	case len(clusters) > 0:
+	case len(views) > 0:
 		c.out.Table(c.table(views), c.format)
 		if name != "" {
 			c.printStanding(views[0])
 			c.printArgoCD(views[0])
 			c.printApps(views[0])
+			c.printLocal(views[0])
 		}
 	case c.selector != "":
 		c.log.Linef("No enrolled cluster has the labels %s.", c.selector)
@@ -70,6 +63,19 @@ func (c *getClusters) run(ctx context.Context, name string) error {
 		c.log.Linef("No clusters are enrolled. Create a FleetEnrollment in namespace %q.", c.hubNamespace)
 	}
 	return nil
+}
+
+func (c *getClusters) views(ctx context.Context, name string) ([]clusterView, error) {
+	clusters, err := c.read(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	replicas, err := c.replicas(ctx)
+	views := make([]clusterView, len(clusters))
+	for i := range clusters {
+		views[i] = viewCluster(&clusters[i], replicas)
+	}
+	return views, err
 }
 
 func (c *getClusters) read(ctx context.Context, name string) ([]v1alpha1.FleetCluster, error) {
@@ -92,7 +98,7 @@ func (c *getClusters) read(ctx context.Context, name string) ([]v1alpha1.FleetCl
 
 func (c *getClusters) table(clusters []clusterView) output.Table {
 	table := output.Table{
-		Columns: []string{"NAME", "LINK", "FRESH", "LAST-CONTACT", "APPS", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "UNCLAIMED", "ARGOCD"},
+		Columns: []string{"NAME", "LINK", "FRESH", "LAST-CONTACT", "APPS", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "UNCLAIMED", "ARGOCD", "MODE", "LOCAL"},
 		Wide:    []string{"ENROLLMENT", "AGENT", "REPLICA", "CERTIFICATE-EXPIRY", "MESSAGE"},
 	}
 	for _, cluster := range clusters {
@@ -114,7 +120,8 @@ func (c *getClusters) table(clusters []clusterView) output.Table {
 			expiry = at.UTC().Format(time.RFC3339)
 		}
 		table.Add(cluster.Name, cluster.link(), fresh, contact, len(apps),
-			in[v1alpha1.AppHealthy], in[v1alpha1.AppProgressing], in[v1alpha1.AppFailed], in[v1alpha1.AppStale], unclaimed, cluster.argoCD(),
+			in[v1alpha1.AppHealthy], in[v1alpha1.AppProgressing], in[v1alpha1.AppFailed], in[v1alpha1.AppStale], unclaimed, cluster.argoCD(), cluster.mode(), cluster.Status.Local.Total,
+
 			cluster.Labels[v1alpha1.LabelEnrollment], cluster.Status.Agent.Version, cluster.Status.Link.Replica, expiry, cluster.why)
 	}
 	return table
@@ -124,6 +131,10 @@ func (c *getClusters) printStanding(cluster clusterView) {
 	if standing := cluster.standing(); standing != "" {
 		c.out.Linef("")
 		c.out.Linef("%s", standing)
+	}
+	for _, line := range cluster.authority() {
+		c.out.Linef("")
+		c.out.Linef("%s", line)
 	}
 	if cluster.why != "" {
 		c.out.Linef("")
@@ -154,14 +165,25 @@ func (c *getClusters) printApps(cluster clusterView) {
 	if len(apps) == 0 {
 		return
 	}
-	table := output.Table{Columns: []string{"APP", "STATE", "LAYER", "AGE", "UNCLAIMED", "MESSAGE"}}
+	table := output.Table{Columns: []string{"APP", "STATE", "LAYER", "AGE", "UNCLAIMED", "ADOPTED", "MESSAGE"}}
 	for _, app := range apps {
-		unclaimed := "no"
-		if app.Unclaimed {
-			unclaimed = "yes"
-		}
-		table.Add(app.Name, app.State, app.Layer, output.Age(app.Since.Time, c.hub.Now()), unclaimed, app.Message)
+		table.Add(app.Name, app.State, app.Layer, output.Age(app.Since.Time, c.hub.Now()), output.YesNo(app.Unclaimed), output.YesNo(app.Adopted), app.Message)
 	}
 	c.out.Linef("")
 	c.out.Table(table, c.format)
+}
+
+func (c *getClusters) printLocal(cluster clusterView) {
+	if n := cluster.Status.Local; n.Total > 0 {
+		c.out.Linef("")
+		c.out.Linef("It has %s, %d healthy. See: %s", output.Count(n.Total, "local Application"), n.Healthy, c.suggest("get", "local-apps", "--cluster", cluster.Name))
+	}
+	answer, asked := cluster.Status.Command, sequenceOf(cluster.Annotations[v1alpha1.AnnotationCommand])
+	if asked > answer.Sequence && (answer.Sequence != 0 || answer.State == "") {
+		answer = v1alpha1.CommandOutcome{State: "not answered"}
+	}
+	if answer.State != "" {
+		c.out.Linef("")
+		c.out.Linef("Newest command to a local Application: %s. %s", answer.State, answer.Message)
+	}
 }

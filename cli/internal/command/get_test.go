@@ -55,7 +55,7 @@ func TestGetClusters(t *testing.T) {
 	f.run(0, "get", "clusters", "-l", mine).prints("NAME LINK FRESH LAST-CONTACT APPS HEALTHY PROGRESSING FAILED STALE UNCLAIMED",
 		"-up Connected True <30s 2 1 0 1 0 1", "-down Stale False", "-new NeverConnected False - 0", "-orphan Stale False - 2 0 0 0 2 1")
 	f.run(0, "get", "clusters", "-o", "wide").prints("v1.2.3 hub-1", "the link is down", "hub-2, which held the link, has stopped")
-	f.run(0, "get", "cluster", up.Name).prints("shop/a Healthy", "shop/b Failed Apply - yes denied").omits("shop/c")
+	f.run(0, "get", "cluster", up.Name).prints("shop/a Healthy", "shop/b Failed Apply - yes no denied").omits("shop/c")
 	f.run(0, "get", "cluster", down.Name).prints("Not fresh: the link is down", "shop/a Stale", "last reported Healthy")
 
 	var list v1alpha1.FleetClusterList
@@ -126,4 +126,31 @@ conditions: [{type: Fresh, status: "False", reason: R, message: %[1]s}]}`, text)
 			}
 		}
 	}
+}
+
+func TestGetShowsModesAndLocalApps(t *testing.T) {
+	f := newFixture(t)
+	const local = `{mode: Autonomous, modeLocked: true, local: {total: 3, healthy: 1, applications: [
+{name: billing, project: own, sync: Synced, health: Healthy, revision: "` + commit1 + `"}, {name: mail, health: Degraded}]}, `
+	up, mine := f.cluster("up", local+connected[1:]), "test="+f.ns
+	f.cluster("down", local+silent[1:])
+	f.patch(up, `{"spec":{"suspended":true}}`)
+	f.run(0, "get", "clusters", "-l", mine).prints("Autonomous,Locked 3", "Autonomous,Locked,Suspended 3")
+	f.run(0, "get", "cluster", up.Name).prints("Locked: the cluster's owner", "until spec.suspended is unset", "3 local Applications, 1 healthy")
+	f.run(0, "get", "local-apps", "-l", mine).prints("-up billing own Synced Healthy 111111111111 - no", "-down billing own Unknown Unknown").logs("only 2 of its 3")
+	f.run(0, "get", "local-apps", "mail", "--cluster", up.Name).prints("Degraded").omits("billing").omits("-down")
+
+	f.killHub()
+	f.run(0, "get", "local-apps", "--cluster", up.Name).prints("Unknown Unknown 111111111111 - 20h")
+	var list struct{ Items []localApp }
+	f.run(0, "get", "local-apps", "--cluster", up.Name, "-o", "json").omits("Healthy").decode(&list)
+	if len(list.Items) != 2 || !list.Items[0].Stale || list.Items[0].StaleSince.IsZero() {
+		t.Errorf("got %+v", list)
+	}
+}
+
+func TestStatusShowsAdoptedAndSkippedClusters(t *testing.T) {
+	f := newFixture(t)
+	f.app("orders", `{summary: {selected: 2, healthy: 1, skipped: 1, adopted: 1}, clusters: [{name: edge-2, state: Skipped, message: the glass is broken}]}`)
+	f.run(1, "status", "orders").prints("1 skipped; 0 leaving; 1 adopted", "edge-2 Skipped - - the glass is broken")
 }

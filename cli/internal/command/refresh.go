@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,58 +15,75 @@ import (
 )
 
 type refresh struct {
-	*session
-	timeout time.Duration
+	*dispatch
+	sourcesOnly bool
 }
 
 func (s *session) refresh() *cobra.Command {
-	c := &refresh{session: s}
-	cmd := s.steering(&cobra.Command{
+	c := &refresh{dispatch: s.dispatch(v1alpha1.VerbRefresh)}
+	cmd := c.define(&cobra.Command{
 		Use:   "refresh APP",
-		Short: "Have the hub look for new commits, versions and digests now",
-		Long: `Have the hub resolve the app's sources now, and wait until it has.
+		Short: "Have the hub look for new commits now, and Argo CD compare the app again",
+		Long: `Have the hub resolve the app's sources now, and then have Argo CD on its clusters compare
+it again. If a source cannot be resolved, no cluster is asked and the exit code is 1.
 
-The exit code is 1 if a source cannot be resolved, or if pinning is off.`,
-		Example: "  git push && " + s.program + " refresh orders -n shop && " + s.program + " status orders -n shop --watch",
+After a push, --sources-only is enough. It waits for no cluster, and replaces no command.`,
+		Example: "  git push && " + s.program + " refresh orders -n shop --sources-only && " + s.program + " status orders -n shop --watch",
 	}, c.run)
-	cmd.Flags().DurationVar(&c.timeout, "timeout", 2*time.Minute, "How long to wait; 0 means no limit")
+	cmd.Flags().BoolVar(&c.command.Hard, "hard", false, "Bypass Argo CD's cache of manifests")
+	cmd.Flags().BoolVar(&c.sourcesOnly, "sources-only", false, "Only have the hub resolve the sources")
+	for _, flag := range []string{"hard", "cluster", "selector", "local", "expires", "output"} {
+		cmd.MarkFlagsMutuallyExclusive("sources-only", flag)
+	}
 	return cmd
 }
 
-func (c *refresh) run(ctx context.Context, before *v1alpha1.FleetApplication) error {
-	if c.timeout < 0 {
-		return errNegativeTimeout
-	}
-	if err := c.ask(ctx, before, v1alpha1.AnnotationRefresh, rand.Text()); err != nil {
+func (c *refresh) run(ctx context.Context, app *v1alpha1.FleetApplication) (err error) {
+	if err := c.hub.Annotate(ctx, app.DeepCopy(), v1alpha1.AnnotationRefresh, rand.Text()); err != nil {
 		return err
 	}
+	if !c.wait {
+		c.log.Linef("Asked the hub to resolve the sources of %s.", id(app))
+	} else if app, err = c.resolve(ctx, app); err != nil {
+		return err
+	}
+	if c.sourcesOnly {
+		return nil
+	}
+	return c.toApp(ctx, app)
+}
+
+// resolve waits for the hub's answer, and says what came of it.
+func (c *refresh) resolve(ctx context.Context, before *v1alpha1.FleetApplication) (*v1alpha1.FleetApplication, error) {
 	app, err := c.await(ctx, before)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("the hub has not resolved the sources of %s after %s. The request stands; see: %s",
+		return nil, fmt.Errorf("the hub has not resolved the sources of %s after %s, and no cluster was asked. The request stands; see: %s",
 			id(before), c.timeout, c.suggestFor("status", before))
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	if warning := pinWarning(app); warning != "" {
-		return fmt.Errorf("the sources of %s are not pinned: %s", id(app), warning)
+	s := *c.session
+	if c.format.Structured() {
+		s.out = s.log
 	}
 	switch newest, r := newestRevision(app), app.Status.Rollout; {
+	case isPinningOff(app) && !c.sourcesOnly: // each Argo CD resolves for itself
+	case pinWarning(app) != "":
+		return nil, fmt.Errorf("the sources of %s are not pinned: %s", id(app), pinWarning(app))
 	case newest > newestRevision(before):
-		c.out.Linef("Refreshed %s: %s is new.", id(app), describeRevision(app, newest))
-		c.sayNext(app)
+		s.out.Linef("Refreshed %s: %s is new.", id(app), describeRevision(app, newest))
+		s.sayNext(app)
 	case isInFlight(r):
-		c.out.Linef("Refreshed %s: %s is still rolling out, and anything newer waits for it.", id(app), describeRevision(app, r.Revision))
+		s.out.Linef("Refreshed %s: %s is still rolling out, and anything newer waits for it.", id(app), describeRevision(app, r.Revision))
 	default:
-		c.out.Linef("Refreshed %s: there is no new revision.", id(app))
+		s.out.Linef("Refreshed %s: there is no new revision.", id(app))
 	}
-	return nil
+	return app, nil
 }
 
 // await takes the answer to a later refresh for its own, since that one replaces it.
 func (c *refresh) await(ctx context.Context, before *v1alpha1.FleetApplication) (app *v1alpha1.FleetApplication, err error) {
-	ctx, cancel := withTimeout(ctx, c.timeout)
-	defer cancel()
-	err = c.hub.Follow(ctx, client.ObjectKeyFromObject(before), hub.Follower{
+	err = c.hub.Follow(ctx, client.ObjectKeyFromObject(before), hub.Follower[v1alpha1.FleetApplication]{
 		See: func(object *v1alpha1.FleetApplication, _ hub.Replicas) (bool, error) {
 			if app = object; app == nil || app.UID != before.UID || app.DeletionTimestamp != nil {
 				return true, fmt.Errorf("%s was deleted before it was refreshed", id(before))

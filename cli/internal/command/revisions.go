@@ -112,6 +112,11 @@ func describePins(sources []v1alpha1.PinnedSource) string {
 	return strings.Join(pins, ",")
 }
 
+func isPinningOff(app *v1alpha1.FleetApplication) bool {
+	c := meta.FindStatusCondition(app.Status.Conditions, v1alpha1.ConditionPinned)
+	return c != nil && c.Reason == v1alpha1.ReasonPinningOff
+}
+
 // pinWarning says why the app's sources are not pinned, if they are not.
 func pinWarning(app *v1alpha1.FleetApplication) string {
 	if c := meta.FindStatusCondition(app.Status.Conditions, v1alpha1.ConditionPinned); c != nil && c.Status == metav1.ConditionFalse {

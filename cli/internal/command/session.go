@@ -42,7 +42,8 @@ type session struct {
 func newSession(streams genericiooptions.IOStreams) *session {
 	in, isFile := streams.In.(*os.File)
 	connection := genericclioptions.NewConfigFlags(true)
-	connection.CacheDir = nil // nothing is cached
+	connection.CacheDir = nil    // nothing is cached
+	connection.ClusterName = nil // --cluster names one of the fleet
 	return &session{
 		program:     "towline",
 		connection:  connection,
@@ -88,7 +89,6 @@ func (s *session) suggest(words ...string) string {
 	for _, flag := range []struct{ name, value, usual string }{
 		{"--kubeconfig", *s.connection.KubeConfig, ""},
 		{"--context", *s.connection.Context, ""},
-		{"--cluster", *s.connection.ClusterName, ""},
 		{"--server", *s.connection.APIServer, ""},
 		{"--hub-namespace", s.hubNamespace, defaultHubNamespace},
 	} {

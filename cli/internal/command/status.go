@@ -87,7 +87,7 @@ func settled(app appView) bool { return app.isReady() || app.rejected || app.Del
 func (c *status) follow(ctx context.Context, app appView) (appView, error) {
 	live := c.log.Live(c.logSize)
 	defer live.Clear()
-	err := c.hub.Follow(ctx, client.ObjectKeyFromObject(app), hub.Follower{
+	err := c.hub.Follow(ctx, client.ObjectKeyFromObject(app), hub.Follower[v1alpha1.FleetApplication]{
 		See: func(object *v1alpha1.FleetApplication, replicas hub.Replicas) (bool, error) {
 			if object == nil {
 				return true, fmt.Errorf("%s was deleted before it became ready", app.id())
@@ -138,6 +138,7 @@ func (c *status) report(app appView) {
 	for _, line := range rolloutLines(app.FleetApplication) {
 		c.out.Linef("%s", line)
 	}
+	c.printCommand(app.Status.Command)
 	if len(app.Status.Conditions) > 0 {
 		table := output.Table{Columns: []string{"CONDITION", "STATUS", "REASON", "AGE", "MESSAGE"}, Wide: []string{"GENERATION"}}
 		for _, x := range app.Status.Conditions {
@@ -150,11 +151,26 @@ func (c *status) report(app appView) {
 		c.out.Table(table, c.format)
 	}
 	c.printClusters(app)
+	if command := app.Status.Command; command != nil {
+		c.printOutcomes(withoutSuccesses(*command))
+	}
 	if steps := c.nextSteps(app); len(steps) > 0 {
 		c.out.Linef("")
 		for _, line := range steps {
 			c.out.Linef("%s", line)
 		}
+	}
+}
+
+func (c *status) printCommand(command *v1alpha1.CommandStatus) {
+	if command == nil {
+		return
+	}
+	if command.Sequence != 0 {
+		c.out.Linef("Command:    %s, %s ago: %s", command.Verb, output.Age(time.UnixMilli(command.Sequence), c.hub.Now()), countOutcomes(*command))
+	}
+	if command.Rejected != "" {
+		c.out.Linef("Ignored:    %s", command.Rejected)
 	}
 }
 

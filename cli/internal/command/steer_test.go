@@ -78,7 +78,7 @@ func TestVerbsRefuseWhatTheyCannotName(t *testing.T) {
 		f.run(1, verb, "orders").logs("has not yet reported on generation 3")
 	}
 	f.must(f.api.Delete(t.Context(), app))
-	for _, verb := range []string{"promote", "abort", "retry", "undo", "pause", "refresh"} {
+	for _, verb := range []string{"promote", "abort", "retry", "undo", "pause", "refresh", "sync", "terminate"} {
 		f.run(1, verb, "orders").logs("is being deleted")
 	}
 	if f.refresh(app); len(app.Annotations) > 0 {

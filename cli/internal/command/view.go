@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -77,8 +78,12 @@ func (v appView) id() string { return id(v.FleetApplication) }
 
 func (v appView) counts() string {
 	n := v.Status.Summary
-	return fmt.Sprintf("%d selected, %d updated; %d healthy, %d progressing, %d failed, %d stale, %d skipped; %d leaving",
+	text := fmt.Sprintf("%d selected, %d updated; %d healthy, %d progressing, %d failed, %d stale, %d skipped; %d leaving",
 		n.Selected, n.Updated, n.Healthy, n.Progressing, n.Failed, n.Stale, n.Skipped, n.Leaving)
+	if n.Adopted > 0 {
+		text += fmt.Sprintf("; %d adopted", n.Adopted)
+	}
+	return text
 }
 
 // stale turns a report into one that was last true at a given time.
@@ -100,7 +105,8 @@ func stale(o v1alpha1.Outcome, since time.Time) v1alpha1.Outcome {
 type clusterView struct {
 	*v1alpha1.FleetCluster
 	connected, fresh bool
-	why              string // it is not fresh
+	why              string      // it is not fresh
+	since            metav1.Time // when it last was
 }
 
 func viewCluster(stored *v1alpha1.FleetCluster, replicas hub.Replicas) clusterView {
@@ -115,15 +121,20 @@ func viewCluster(stored *v1alpha1.FleetCluster, replicas hub.Replicas) clusterVi
 	if v.fresh = v.connected && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionFresh); v.fresh {
 		return v
 	}
-	since := status.Link.LastContact
+	v.since = status.Link.LastContact
 	if fresh := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionFresh); fresh != nil {
 		v.why = cmp.Or(fresh.Message, fresh.Reason)
 		if v.connected {
-			since = fresh.LastTransitionTime
+			v.since = fresh.LastTransitionTime
 		}
 	}
 	for i := range status.Apps {
-		status.Apps[i].Outcome = stale(status.Apps[i].Outcome, since.Time)
+		status.Apps[i].Outcome = stale(status.Apps[i].Outcome, v.since.Time)
+	}
+	status.Local.Healthy = 0
+	for i := range status.Local.Applications {
+		app := &status.Local.Applications[i]
+		app.Sync, app.Health = "Unknown", "Unknown"
 	}
 	return v
 }
@@ -164,6 +175,35 @@ func (v clusterView) link() string {
 		return "NeverConnected"
 	}
 	return "Stale"
+}
+
+// mode is the one that the agent last said it is in, and what else keeps the hub from having its way.
+func (v clusterView) mode() string {
+	var words []string
+	if v.Status.Mode != "" {
+		words = append(words, string(v.Status.Mode))
+	}
+	if v.Status.ModeLocked {
+		words = append(words, "Locked")
+	}
+	if v.Spec.Suspended {
+		words = append(words, "Suspended")
+	}
+	return strings.Join(words, ",")
+}
+
+// authority explains the mode.
+func (v clusterView) authority() (lines []string) {
+	if v.Status.ModeLocked {
+		lines = append(lines, fmt.Sprintf("Locked: the cluster's owner has chosen the mode %s, and the hub cannot change it.", v.Status.Mode))
+	}
+	if v.Spec.Suspended {
+		lines = append(lines, "Suspended: Towline writes nothing to its Argo CD until spec.suspended is unset.")
+	}
+	if v.Status.CommandsAllowed {
+		lines = append(lines, "Its owner allows commands to its local Applications.")
+	}
+	return lines
 }
 
 // standing explains the links that an administrator chose.

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -13,23 +15,32 @@ import (
 )
 
 const (
-	// recheckInterval is how often the Leases are read while an app is quiet, since a lapse is not an event.
+	// recheckInterval is how often the Leases are read while an object is quiet, since a lapse is not an event.
 	recheckInterval = 3 * time.Second
 	firstRetry      = 250 * time.Millisecond
 	lastRetry       = 5 * time.Second
 )
 
-// Follower is told how an app stands.
-type Follower struct {
-	// See is called at the start, on each change and every few seconds, until it is done or fails. A deleted app is nil.
-	See func(app *v1alpha1.FleetApplication, replicas Replicas) (done bool, err error)
+// Follower is told how an object stands.
+type Follower[T any] struct {
+	// See is called at the start, on each change and every few seconds, until it is done or fails. A deleted object is nil.
+	See func(object *T, replicas Replicas) (done bool, err error)
 	// Lost is called when the API server cannot be read. Follow tries again.
 	Lost func(err error)
 }
 
 // Follow shows an app to f until f is done or ctx ends. It outlasts any loss of the API server.
-func (c *Client) Follow(ctx context.Context, key client.ObjectKey, f Follower) error {
-	s := following{Client: c, Follower: f, key: key, retry: firstRetry}
+func (c *Client) Follow(ctx context.Context, key client.ObjectKey, f Follower[v1alpha1.FleetApplication]) error {
+	return follow(ctx, c, &v1alpha1.FleetApplicationList{}, key, f)
+}
+
+// FollowCluster is Follow for a FleetCluster.
+func (c *Client) FollowCluster(ctx context.Context, name string, f Follower[v1alpha1.FleetCluster]) error {
+	return follow(ctx, c, &v1alpha1.FleetClusterList{}, client.ObjectKey{Name: name}, f)
+}
+
+func follow[T any](ctx context.Context, c *Client, empty client.ObjectList, key client.ObjectKey, f Follower[T]) error {
+	s := following[T]{Client: c, Follower: f, empty: empty, key: key, retry: firstRetry}
 	for {
 		err := s.once(ctx)
 		switch {
@@ -51,9 +62,10 @@ func (c *Client) Follow(ctx context.Context, key client.ObjectKey, f Follower) e
 	}
 }
 
-type following struct {
+type following[T any] struct {
 	*Client
-	Follower
+	Follower[T]
+	empty         client.ObjectList
 	key           client.ObjectKey
 	retry         time.Duration
 	watched, done bool
@@ -61,22 +73,26 @@ type following struct {
 }
 
 // once lists and then watches, for as long as that watch lasts.
-func (s *following) once(ctx context.Context) error {
+func (s *following[T]) once(ctx context.Context) error {
 	namespace, name := client.InNamespace(s.key.Namespace), client.MatchingFields{"metadata.name": s.key.Name}
-	var list v1alpha1.FleetApplicationList
-	if err := s.api.List(ctx, &list, namespace, name); err != nil {
-		return s.explain(err, &list)
+	list, _ := s.empty.DeepCopyObject().(client.ObjectList)
+	if err := s.api.List(ctx, list, namespace, name); err != nil {
+		return s.explain(err, list)
 	}
-	var app *v1alpha1.FleetApplication
-	if len(list.Items) > 0 {
-		app = &list.Items[0]
-	}
-	if err := s.show(ctx, app); err != nil || s.done {
+	items, err := meta.ExtractList(list)
+	if err != nil {
 		return err
 	}
-	events, err := s.api.Watch(ctx, &list, namespace, name, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}})
+	var object runtime.Object
+	if len(items) > 0 {
+		object = items[0]
+	}
+	if err := s.show(ctx, object); err != nil || s.done {
+		return err
+	}
+	events, err := s.api.Watch(ctx, list, namespace, name, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})
 	if err != nil {
-		return s.explain(err, &list)
+		return s.explain(err, list)
 	}
 	defer events.Stop()
 	s.watched, s.retry = true, firstRetry
@@ -89,26 +105,27 @@ func (s *following) once(ctx context.Context) error {
 			if !open || event.Type == watch.Error {
 				return nil // if something is wrong, the next list says what
 			}
-			if app, _ = event.Object.(*v1alpha1.FleetApplication); event.Type == watch.Deleted {
-				app = nil
+			if object = event.Object; event.Type == watch.Deleted {
+				object = nil
 			}
 		}
-		if err := s.show(ctx, app); err != nil {
+		if err := s.show(ctx, object); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *following) show(ctx context.Context, app *v1alpha1.FleetApplication) error {
+func (s *following[T]) show(ctx context.Context, object runtime.Object) error {
 	replicas, err := s.Replicas(ctx)
 	if err != nil {
 		return err
 	}
-	if app != nil {
-		s.tidy(app)
+	if object != nil {
+		s.tidy(object)
 	}
-	s.done, s.result = s.See(app, replicas)
+	typed, _ := any(object).(*T)
+	s.done, s.result = s.See(typed, replicas)
 	s.done = s.done || s.result != nil
 	return nil
 }

@@ -113,3 +113,11 @@ func Count(n int32, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// YesNo writes a cell that is true or false.
+func YesNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
