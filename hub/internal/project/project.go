@@ -21,6 +21,8 @@ type appProject struct {
 type appProjectSpec struct {
 	SourceNamespaces []string `json:"sourceNamespaces"`
 	SourceRepos      []string `json:"sourceRepos"`
+
+	Destinations []destinationSpec `json:"destinations"`
 }
 
 // Project is an AppProject with its patterns compiled.
@@ -28,12 +30,13 @@ type Project struct {
 	name, namespace string
 	namespaces      []matcher
 	allowed, denied []matcher
+	destinations    []destination
 }
 
 type matcher func(string) bool
 
 func compile(object *appProject) *Project {
-	p := &Project{name: object.Name, namespace: object.Namespace}
+	p := &Project{name: object.Name, namespace: object.Namespace, destinations: compileDestinations(object.Spec.Destinations)}
 	for _, pattern := range object.Spec.SourceNamespaces {
 		p.namespaces = append(p.namespaces, globMatcher(pattern))
 		if len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {
