@@ -37,6 +37,7 @@ import (
 	"towline.io/towline/hub/internal/replica"
 	"towline.io/towline/hub/internal/scheme"
 	"towline.io/towline/hub/internal/stream"
+	"towline.io/towline/hub/internal/tenancy"
 )
 
 // shutdownTimeout leaves room for the streams to drain, and is within the grace period of the chart's Pods.
@@ -130,6 +131,10 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
+	rules, err := tenancy.New(ctx, mgr.GetCache(), projects, view)
+	if err != nil {
+		return err
+	}
 	notifier := notify.New(mgr.GetClient(), mgr.GetEventRecorder("towline-hub"), o.namespace)
 	return errors.Join(
 		authority.SetupRotation(mgr, pki.Rotation{Replica: self, CertLifetime: o.certLifetime, ServingSecret: o.servingCertSecret}),
@@ -139,7 +144,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority, Fleet: view,
 		}),
 		application.Setup(mgr, application.Options{
-			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Notify: notifier.Notify,
+			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Tenancy: rules, Notify: notifier.Notify,
 		}),
 		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster}),

@@ -40,7 +40,8 @@ type reconciler struct {
 
 // Reconcile makes one pass over one app.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	if err := r.Ledgers.WaitForSync(ctx); err != nil {
+	// A plan made before the rules are known could withhold a rollback, which is ordered only once.
+	if err := errors.Join(r.Ledgers.WaitForSync(ctx), r.Tenancy.WaitForSync(ctx)); err != nil {
 		return reconcile.Result{}, err
 	}
 	var app v1alpha1.FleetApplication
@@ -109,9 +110,6 @@ func (r *reconciler) plan(in *rollout.Input) rollout.Plan {
 		defer done()
 	}
 	in.Permit = func(cluster string, apply *towlinev1.Apply) v1alpha1.Outcome {
-		if r.Tenancy == nil {
-			return v1alpha1.Outcome{}
-		}
 		return r.Tenancy.Permit(in.App.Namespace, cluster, apply)
 	}
 	return rollout.Next(*in, r.clock.Now())
@@ -183,6 +181,8 @@ type Options struct {
 
 // Tenancy decides what a team may deliver.
 type Tenancy interface {
+	// WaitForSync waits until Permit can answer.
+	WaitForSync(context.Context) error
 	// Permit returns why the apps of a namespace may not give a cluster an Application, or the zero value. It never waits.
 	Permit(namespace, cluster string, apply *towlinev1.Apply) v1alpha1.Outcome
 	// Subscribe adds a function to call when Permit may answer differently.

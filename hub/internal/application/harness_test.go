@@ -26,6 +26,7 @@ import (
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
 	"towline.io/towline/internal/apitest"
+	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 var (
@@ -96,6 +97,16 @@ func (m *team) binding() *clusterv1beta2.ManagedClusterSetBinding {
 	}
 }
 
+// permissive allows every app everything.
+type permissive struct{}
+
+func (permissive) WaitForSync(context.Context) error { return nil }
+func (permissive) Subscribe(func())                  {}
+
+func (permissive) Permit(string, string, *towlinev1.Apply) v1alpha1.Outcome {
+	return v1alpha1.Outcome{}
+}
+
 // restart keeps nothing but what is in the API server.
 func (m *team) restart() {
 	ledgers, err := ledger.NewStore(m.t.Context(), m.mgr, m.namespace)
@@ -110,7 +121,7 @@ func (m *team) restart() {
 		})
 	}
 	m.hub = &reconciler{
-		Options: Options{Namespace: m.namespace, Fleet: m.view, Ledgers: ledgers},
+		Options: Options{Namespace: m.namespace, Fleet: m.view, Ledgers: ledgers, Tenancy: permissive{}},
 		client:  m.Client, live: m.Client, clock: m.clock, events: &events.FakeRecorder{},
 		membership: membership.NewReader(m.Client, m.Client, m.view),
 	}

@@ -154,9 +154,7 @@ func (r *reconciler) onSignals() source.Source {
 		}
 	}
 	r.ReplicasChanged(wakeAll)
-	if r.Tenancy != nil {
-		r.Tenancy.Subscribe(wakeAll)
-	}
+	r.Tenancy.Subscribe(wakeAll)
 	return source.Func(func(ctx context.Context, q membership.Queue) error {
 		current.Store(&leading{ctx, q})
 		return nil
