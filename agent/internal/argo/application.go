@@ -3,6 +3,7 @@ package argo
 
 import (
 	"encoding/json"
+	"hash/fnv"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,6 +41,8 @@ type Status struct {
 	ReconciledAt   string          `json:"reconciledAt"`
 	// Renders says that not every resource is to be pruned. Trim sets it.
 	Renders bool `json:"-"`
+	// Fingerprint changes with any of the resources, also those that Trim drops. Trim sets it.
+	Fingerprint uint64 `json:"-"`
 }
 
 // Revisions has one field for an Application with a source, and one for an Application with sources.
@@ -62,7 +65,10 @@ type Condition struct {
 
 // Resource is one object of the Application, as compared or as synced.
 type Resource struct {
+	Group     string `json:"group"`
+	Version   string `json:"version"`
 	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Status    string `json:"status"`
 	Message   string `json:"message"`
@@ -83,6 +89,11 @@ func (r Resource) Failed() bool {
 // Trim drops what decoding kept and nothing reads, so that a cached Application does not grow with its resources.
 func (a *Application) Trim() {
 	a.ManagedFields = nil
+	if a.Status.Fingerprint == 0 {
+		hash := fnv.New64a()
+		_ = json.NewEncoder(hash).Encode(a.Status.Resources) // neither strings nor a hash can fail
+		a.Status.Fingerprint = hash.Sum64()
+	}
 	a.Status.Renders = a.Status.Renders || slices.ContainsFunc(a.Status.Resources, func(r Resource) bool { return !r.RequiresPruning })
 	a.Status.Resources = firstOf(a.Status.Resources, Resource.Degraded)
 	if op := a.Status.OperationState; op != nil && op.SyncResult != nil {

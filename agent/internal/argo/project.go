@@ -11,7 +11,11 @@ type AppProject struct {
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
-		SyncWindows []SyncWindow `json:"syncWindows,omitempty"`
+		SyncWindows  []SyncWindow `json:"syncWindows,omitempty"`
+		SourceRepos  []string     `json:"sourceRepos,omitempty"`
+		Destinations []struct {
+			Namespace string `json:"namespace,omitempty"`
+		} `json:"destinations,omitempty"`
 	} `json:"spec"`
 }
 

@@ -50,6 +50,8 @@ type Client struct {
 	// Settle and Supply, if set, take the hub's settings and its supplies. Neither may block.
 	Settle func(*pb.Settings)
 	Supply func(*pb.Supplies)
+	// Want, if set, takes the hub's requests for whole Applications. It must not block.
+	Want func(*pb.Wanted)
 	// Heard, if set, is called for every message from the hub. It must not block.
 	Heard func()
 

@@ -167,6 +167,9 @@ func (s *session) handle(message *pb.HubMessage) error {
 		if supplies := body.Orders.GetSupplies(); supplies != nil && c.Supply != nil {
 			c.Supply(supplies)
 		}
+		if wanted := body.Orders.GetWanted(); wanted != nil && c.Want != nil {
+			c.Want(wanted)
+		}
 		c.Cluster.Accept(body.Orders.GetOrders())
 	case *pb.HubMessage_Release:
 		c.Cluster.Release()

@@ -21,9 +21,19 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Inventory is what has changed among the Applications and AppProjects that Towline does not own.
+// Inventory is what has changed among the Applications and AppProjects that Towline does not own. Each stream lists
+// them afresh, in short. A whole Application travels only when the hub asks for it.
 type Inventory struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Entries []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Applications that this stream has listed and that are no longer. The hub takes these before the entries.
+	Gone []string `protobuf:"bytes,2,rep,name=gone,proto3" json:"gone,omitempty"`
+	// Set once the entries add up to the whole list, and again when it changes. Until then, absence means nothing.
+	Census *Census `protobuf:"bytes,3,opt,name=census,proto3" json:"census,omitempty"`
+	// Unset if unchanged.
+	Projects *LocalProjects `protobuf:"bytes,4,opt,name=projects,proto3" json:"projects,omitempty"`
+	// Answers to Wanted.
+	Applications  []*Application `protobuf:"bytes,5,rep,name=applications,proto3" json:"applications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,13 +68,1017 @@ func (*Inventory) Descriptor() ([]byte, []int) {
 	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *Inventory) GetEntries() []*Entry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *Inventory) GetGone() []string {
+	if x != nil {
+		return x.Gone
+	}
+	return nil
+}
+
+func (x *Inventory) GetCensus() *Census {
+	if x != nil {
+		return x.Census
+	}
+	return nil
+}
+
+func (x *Inventory) GetProjects() *LocalProjects {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+func (x *Inventory) GetApplications() []*Application {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
+// Census closes a list of entries.
+type Census struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many Applications are past the limit, and so have no entry.
+	Omitted       int32 `protobuf:"varint,1,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Census) Reset() {
+	*x = Census{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Census) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Census) ProtoMessage() {}
+
+func (x *Census) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Census.ProtoReflect.Descriptor instead.
+func (*Census) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Census) GetOmitted() int32 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
+}
+
+// Entry is an Application in short, in Argo CD's words.
+type Entry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Changes when the whole Application does. The agent computes it; the hub only stores and compares it.
+	Digest  string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Project string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
+	Sync    string `protobuf:"bytes,4,opt,name=sync,proto3" json:"sync,omitempty"`
+	Health  string `protobuf:"bytes,5,opt,name=health,proto3" json:"health,omitempty"`
+	// That of the first source.
+	Revision string `protobuf:"bytes,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The phase of the last sync, unless that succeeded.
+	Operation string `protobuf:"bytes,7,opt,name=operation,proto3" json:"operation,omitempty"`
+	// What is wrong.
+	Message       string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Entry) Reset() {
+	*x = Entry{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Entry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Entry) ProtoMessage() {}
+
+func (x *Entry) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Entry.ProtoReflect.Descriptor instead.
+func (*Entry) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Entry) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Entry) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Entry) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Entry) GetSync() string {
+	if x != nil {
+		return x.Sync
+	}
+	return ""
+}
+
+func (x *Entry) GetHealth() string {
+	if x != nil {
+		return x.Health
+	}
+	return ""
+}
+
+func (x *Entry) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *Entry) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *Entry) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// LocalProjects are the first AppProjects, by name.
+type LocalProjects struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Projects      []*LocalProject        `protobuf:"bytes,1,rep,name=projects,proto3" json:"projects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocalProjects) Reset() {
+	*x = LocalProjects{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocalProjects) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocalProjects) ProtoMessage() {}
+
+func (x *LocalProjects) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocalProjects.ProtoReflect.Descriptor instead.
+func (*LocalProjects) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LocalProjects) GetProjects() []*LocalProject {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+// LocalProject is an AppProject in short.
+type LocalProject struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	SourceRepos   []string               `protobuf:"bytes,2,rep,name=source_repos,json=sourceRepos,proto3" json:"source_repos,omitempty"`
+	Namespaces    []string               `protobuf:"bytes,3,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocalProject) Reset() {
+	*x = LocalProject{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocalProject) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocalProject) ProtoMessage() {}
+
+func (x *LocalProject) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocalProject.ProtoReflect.Descriptor instead.
+func (*LocalProject) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LocalProject) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LocalProject) GetSourceRepos() []string {
+	if x != nil {
+		return x.SourceRepos
+	}
+	return nil
+}
+
+func (x *LocalProject) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+// Wanted asks for whole Applications. The agent answers as it can, and the hub asks again for what does not come.
+type Wanted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Applications  []string               `protobuf:"bytes,1,rep,name=applications,proto3" json:"applications,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wanted) Reset() {
+	*x = Wanted{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wanted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wanted) ProtoMessage() {}
+
+func (x *Wanted) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wanted.ProtoReflect.Descriptor instead.
+func (*Wanted) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Wanted) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
+// Application is all of an Application that may leave its cluster. Inline Helm values, parameters, patches, plugin
+// settings, labels and annotations can hold secrets, and have no field.
+type Application struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in its Entry.
+	Digest  string    `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Project string    `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
+	Sources []*Source `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
+	// The name or the URL of the cluster that it deploys to, and the namespace there.
+	Destination string `protobuf:"bytes,5,opt,name=destination,proto3" json:"destination,omitempty"`
+	Namespace   string `protobuf:"bytes,6,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Unset if it syncs only when asked.
+	Automation    *Automation        `protobuf:"bytes,7,opt,name=automation,proto3" json:"automation,omitempty"`
+	Status        *ApplicationStatus `protobuf:"bytes,8,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Application) Reset() {
+	*x = Application{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Application) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Application) ProtoMessage() {}
+
+func (x *Application) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Application.ProtoReflect.Descriptor instead.
+func (*Application) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Application) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Application) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Application) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Application) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *Application) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *Application) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Application) GetAutomation() *Automation {
+	if x != nil {
+		return x.Automation
+	}
+	return nil
+}
+
+func (x *Application) GetStatus() *ApplicationStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+// Source is where manifests come from.
+type Source struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Without credentials.
+	RepoUrl        string `protobuf:"bytes,1,opt,name=repo_url,json=repoUrl,proto3" json:"repo_url,omitempty"`
+	TargetRevision string `protobuf:"bytes,2,opt,name=target_revision,json=targetRevision,proto3" json:"target_revision,omitempty"`
+	Path           string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	Chart          string `protobuf:"bytes,4,opt,name=chart,proto3" json:"chart,omitempty"`
+	Ref            string `protobuf:"bytes,5,opt,name=ref,proto3" json:"ref,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Source) Reset() {
+	*x = Source{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Source) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Source) ProtoMessage() {}
+
+func (x *Source) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Source.ProtoReflect.Descriptor instead.
+func (*Source) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Source) GetRepoUrl() string {
+	if x != nil {
+		return x.RepoUrl
+	}
+	return ""
+}
+
+func (x *Source) GetTargetRevision() string {
+	if x != nil {
+		return x.TargetRevision
+	}
+	return ""
+}
+
+func (x *Source) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Source) GetChart() string {
+	if x != nil {
+		return x.Chart
+	}
+	return ""
+}
+
+func (x *Source) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+// Automation is how an Application syncs unasked.
+type Automation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Prune         bool                   `protobuf:"varint,1,opt,name=prune,proto3" json:"prune,omitempty"`
+	SelfHeal      bool                   `protobuf:"varint,2,opt,name=self_heal,json=selfHeal,proto3" json:"self_heal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Automation) Reset() {
+	*x = Automation{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Automation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Automation) ProtoMessage() {}
+
+func (x *Automation) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Automation.ProtoReflect.Descriptor instead.
+func (*Automation) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Automation) GetPrune() bool {
+	if x != nil {
+		return x.Prune
+	}
+	return false
+}
+
+func (x *Automation) GetSelfHeal() bool {
+	if x != nil {
+		return x.SelfHeal
+	}
+	return false
+}
+
+// ApplicationStatus is what Argo CD found, whoever owns the Application. It has nothing that moves while the
+// Application is at rest, such as the time of the last comparison.
+type ApplicationStatus struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Sync   string                 `protobuf:"bytes,1,opt,name=sync,proto3" json:"sync,omitempty"`
+	Health string                 `protobuf:"bytes,2,opt,name=health,proto3" json:"health,omitempty"`
+	// One for each source.
+	Revisions  []string     `protobuf:"bytes,3,rep,name=revisions,proto3" json:"revisions,omitempty"`
+	Conditions []*Condition `protobuf:"bytes,4,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	// The running or the last sync.
+	Operation *Operation `protobuf:"bytes,5,opt,name=operation,proto3" json:"operation,omitempty"`
+	// If they do not all fit, those that are well are left out first, and counted.
+	Resources        []*Resource `protobuf:"bytes,6,rep,name=resources,proto3" json:"resources,omitempty"`
+	OmittedResources int32       `protobuf:"varint,7,opt,name=omitted_resources,json=omittedResources,proto3" json:"omitted_resources,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ApplicationStatus) Reset() {
+	*x = ApplicationStatus{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplicationStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplicationStatus) ProtoMessage() {}
+
+func (x *ApplicationStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplicationStatus.ProtoReflect.Descriptor instead.
+func (*ApplicationStatus) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ApplicationStatus) GetSync() string {
+	if x != nil {
+		return x.Sync
+	}
+	return ""
+}
+
+func (x *ApplicationStatus) GetHealth() string {
+	if x != nil {
+		return x.Health
+	}
+	return ""
+}
+
+func (x *ApplicationStatus) GetRevisions() []string {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
+func (x *ApplicationStatus) GetConditions() []*Condition {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+func (x *ApplicationStatus) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *ApplicationStatus) GetResources() []*Resource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *ApplicationStatus) GetOmittedResources() int32 {
+	if x != nil {
+		return x.OmittedResources
+	}
+	return 0
+}
+
+// Condition is an error or a warning of Argo CD's.
+type Condition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Condition) Reset() {
+	*x = Condition{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Condition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Condition) ProtoMessage() {}
+
+func (x *Condition) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Condition.ProtoReflect.Descriptor instead.
+func (*Condition) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Condition) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Condition) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// Operation is a sync.
+type Operation struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Phase     string                 `protobuf:"bytes,1,opt,name=phase,proto3" json:"phase,omitempty"`
+	Message   string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Revisions []string               `protobuf:"bytes,3,rep,name=revisions,proto3" json:"revisions,omitempty"`
+	// In Unix seconds, by the cluster's clock. Zero is not yet.
+	Started       int64 `protobuf:"varint,4,opt,name=started,proto3" json:"started,omitempty"`
+	Finished      int64 `protobuf:"varint,5,opt,name=finished,proto3" json:"finished,omitempty"`
+	Retries       int64 `protobuf:"varint,6,opt,name=retries,proto3" json:"retries,omitempty"`
+	Automated     bool  `protobuf:"varint,7,opt,name=automated,proto3" json:"automated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation) Reset() {
+	*x = Operation{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation) ProtoMessage() {}
+
+func (x *Operation) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation.ProtoReflect.Descriptor instead.
+func (*Operation) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Operation) GetPhase() string {
+	if x != nil {
+		return x.Phase
+	}
+	return ""
+}
+
+func (x *Operation) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Operation) GetRevisions() []string {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
+func (x *Operation) GetStarted() int64 {
+	if x != nil {
+		return x.Started
+	}
+	return 0
+}
+
+func (x *Operation) GetFinished() int64 {
+	if x != nil {
+		return x.Finished
+	}
+	return 0
+}
+
+func (x *Operation) GetRetries() int64 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
+func (x *Operation) GetAutomated() bool {
+	if x != nil {
+		return x.Automated
+	}
+	return false
+}
+
+// Resource is one object of an Application.
+type Resource struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Group           string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Version         string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	Kind            string                 `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	Namespace       string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name            string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Sync            string                 `protobuf:"bytes,6,opt,name=sync,proto3" json:"sync,omitempty"`
+	Health          string                 `protobuf:"bytes,7,opt,name=health,proto3" json:"health,omitempty"`
+	Message         string                 `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	RequiresPruning bool                   `protobuf:"varint,9,opt,name=requires_pruning,json=requiresPruning,proto3" json:"requires_pruning,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Resource) Reset() {
+	*x = Resource{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resource) ProtoMessage() {}
+
+func (x *Resource) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resource.ProtoReflect.Descriptor instead.
+func (*Resource) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Resource) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Resource) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Resource) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Resource) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Resource) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Resource) GetSync() string {
+	if x != nil {
+		return x.Sync
+	}
+	return ""
+}
+
+func (x *Resource) GetHealth() string {
+	if x != nil {
+		return x.Health
+	}
+	return ""
+}
+
+func (x *Resource) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Resource) GetRequiresPruning() bool {
+	if x != nil {
+		return x.RequiresPruning
+	}
+	return false
+}
+
 var File_towline_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_towline_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"\x1atowline/v1/inventory.proto\x12\n" +
-	"towline.v1\"\v\n" +
-	"\tInventoryB/Z-towline.io/towline/proto/towline/v1;towlinev1b\x06proto3"
+	"towline.v1\"\xec\x01\n" +
+	"\tInventory\x12+\n" +
+	"\aentries\x18\x01 \x03(\v2\x11.towline.v1.EntryR\aentries\x12\x12\n" +
+	"\x04gone\x18\x02 \x03(\tR\x04gone\x12*\n" +
+	"\x06census\x18\x03 \x01(\v2\x12.towline.v1.CensusR\x06census\x125\n" +
+	"\bprojects\x18\x04 \x01(\v2\x19.towline.v1.LocalProjectsR\bprojects\x12;\n" +
+	"\fapplications\x18\x05 \x03(\v2\x17.towline.v1.ApplicationR\fapplications\"\"\n" +
+	"\x06Census\x12\x18\n" +
+	"\aomitted\x18\x01 \x01(\x05R\aomitted\"\xcd\x01\n" +
+	"\x05Entry\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x18\n" +
+	"\aproject\x18\x03 \x01(\tR\aproject\x12\x12\n" +
+	"\x04sync\x18\x04 \x01(\tR\x04sync\x12\x16\n" +
+	"\x06health\x18\x05 \x01(\tR\x06health\x12\x1a\n" +
+	"\brevision\x18\x06 \x01(\tR\brevision\x12\x1c\n" +
+	"\toperation\x18\a \x01(\tR\toperation\x12\x18\n" +
+	"\amessage\x18\b \x01(\tR\amessage\"E\n" +
+	"\rLocalProjects\x124\n" +
+	"\bprojects\x18\x01 \x03(\v2\x18.towline.v1.LocalProjectR\bprojects\"e\n" +
+	"\fLocalProject\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
+	"\fsource_repos\x18\x02 \x03(\tR\vsourceRepos\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x03 \x03(\tR\n" +
+	"namespaces\",\n" +
+	"\x06Wanted\x12\"\n" +
+	"\fapplications\x18\x01 \x03(\tR\fapplications\"\xb0\x02\n" +
+	"\vApplication\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x18\n" +
+	"\aproject\x18\x03 \x01(\tR\aproject\x12,\n" +
+	"\asources\x18\x04 \x03(\v2\x12.towline.v1.SourceR\asources\x12 \n" +
+	"\vdestination\x18\x05 \x01(\tR\vdestination\x12\x1c\n" +
+	"\tnamespace\x18\x06 \x01(\tR\tnamespace\x126\n" +
+	"\n" +
+	"automation\x18\a \x01(\v2\x16.towline.v1.AutomationR\n" +
+	"automation\x125\n" +
+	"\x06status\x18\b \x01(\v2\x1d.towline.v1.ApplicationStatusR\x06status\"\x88\x01\n" +
+	"\x06Source\x12\x19\n" +
+	"\brepo_url\x18\x01 \x01(\tR\arepoUrl\x12'\n" +
+	"\x0ftarget_revision\x18\x02 \x01(\tR\x0etargetRevision\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x14\n" +
+	"\x05chart\x18\x04 \x01(\tR\x05chart\x12\x10\n" +
+	"\x03ref\x18\x05 \x01(\tR\x03ref\"?\n" +
+	"\n" +
+	"Automation\x12\x14\n" +
+	"\x05prune\x18\x01 \x01(\bR\x05prune\x12\x1b\n" +
+	"\tself_heal\x18\x02 \x01(\bR\bselfHeal\"\xaa\x02\n" +
+	"\x11ApplicationStatus\x12\x12\n" +
+	"\x04sync\x18\x01 \x01(\tR\x04sync\x12\x16\n" +
+	"\x06health\x18\x02 \x01(\tR\x06health\x12\x1c\n" +
+	"\trevisions\x18\x03 \x03(\tR\trevisions\x125\n" +
+	"\n" +
+	"conditions\x18\x04 \x03(\v2\x15.towline.v1.ConditionR\n" +
+	"conditions\x123\n" +
+	"\toperation\x18\x05 \x01(\v2\x15.towline.v1.OperationR\toperation\x122\n" +
+	"\tresources\x18\x06 \x03(\v2\x14.towline.v1.ResourceR\tresources\x12+\n" +
+	"\x11omitted_resources\x18\a \x01(\x05R\x10omittedResources\"9\n" +
+	"\tCondition\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xc7\x01\n" +
+	"\tOperation\x12\x14\n" +
+	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x1c\n" +
+	"\trevisions\x18\x03 \x03(\tR\trevisions\x12\x18\n" +
+	"\astarted\x18\x04 \x01(\x03R\astarted\x12\x1a\n" +
+	"\bfinished\x18\x05 \x01(\x03R\bfinished\x12\x18\n" +
+	"\aretries\x18\x06 \x01(\x03R\aretries\x12\x1c\n" +
+	"\tautomated\x18\a \x01(\bR\tautomated\"\xf1\x01\n" +
+	"\bResource\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x1c\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12\x12\n" +
+	"\x04sync\x18\x06 \x01(\tR\x04sync\x12\x16\n" +
+	"\x06health\x18\a \x01(\tR\x06health\x12\x18\n" +
+	"\amessage\x18\b \x01(\tR\amessage\x12)\n" +
+	"\x10requires_pruning\x18\t \x01(\bR\x0frequiresPruningB/Z-towline.io/towline/proto/towline/v1;towlinev1b\x06proto3"
 
 var (
 	file_towline_v1_inventory_proto_rawDescOnce sync.Once
@@ -78,16 +1092,39 @@ func file_towline_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_towline_v1_inventory_proto_rawDescData
 }
 
-var file_towline_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_towline_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_towline_v1_inventory_proto_goTypes = []any{
-	(*Inventory)(nil), // 0: towline.v1.Inventory
+	(*Inventory)(nil),         // 0: towline.v1.Inventory
+	(*Census)(nil),            // 1: towline.v1.Census
+	(*Entry)(nil),             // 2: towline.v1.Entry
+	(*LocalProjects)(nil),     // 3: towline.v1.LocalProjects
+	(*LocalProject)(nil),      // 4: towline.v1.LocalProject
+	(*Wanted)(nil),            // 5: towline.v1.Wanted
+	(*Application)(nil),       // 6: towline.v1.Application
+	(*Source)(nil),            // 7: towline.v1.Source
+	(*Automation)(nil),        // 8: towline.v1.Automation
+	(*ApplicationStatus)(nil), // 9: towline.v1.ApplicationStatus
+	(*Condition)(nil),         // 10: towline.v1.Condition
+	(*Operation)(nil),         // 11: towline.v1.Operation
+	(*Resource)(nil),          // 12: towline.v1.Resource
 }
 var file_towline_v1_inventory_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2,  // 0: towline.v1.Inventory.entries:type_name -> towline.v1.Entry
+	1,  // 1: towline.v1.Inventory.census:type_name -> towline.v1.Census
+	3,  // 2: towline.v1.Inventory.projects:type_name -> towline.v1.LocalProjects
+	6,  // 3: towline.v1.Inventory.applications:type_name -> towline.v1.Application
+	4,  // 4: towline.v1.LocalProjects.projects:type_name -> towline.v1.LocalProject
+	7,  // 5: towline.v1.Application.sources:type_name -> towline.v1.Source
+	8,  // 6: towline.v1.Application.automation:type_name -> towline.v1.Automation
+	9,  // 7: towline.v1.Application.status:type_name -> towline.v1.ApplicationStatus
+	10, // 8: towline.v1.ApplicationStatus.conditions:type_name -> towline.v1.Condition
+	11, // 9: towline.v1.ApplicationStatus.operation:type_name -> towline.v1.Operation
+	12, // 10: towline.v1.ApplicationStatus.resources:type_name -> towline.v1.Resource
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_inventory_proto_init() }
@@ -101,7 +1138,7 @@ func file_towline_v1_inventory_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_towline_v1_inventory_proto_rawDesc), len(file_towline_v1_inventory_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

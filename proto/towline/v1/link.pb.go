@@ -641,6 +641,7 @@ type Orders struct {
 	Orders []*Order               `protobuf:"bytes,1,rep,name=orders,proto3" json:"orders,omitempty"`
 	// The agent takes these before the orders.
 	Supplies      *Supplies `protobuf:"bytes,2,opt,name=supplies,proto3" json:"supplies,omitempty"`
+	Wanted        *Wanted   `protobuf:"bytes,3,opt,name=wanted,proto3" json:"wanted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -685,6 +686,13 @@ func (x *Orders) GetOrders() []*Order {
 func (x *Orders) GetSupplies() *Supplies {
 	if x != nil {
 		return x.Supplies
+	}
+	return nil
+}
+
+func (x *Orders) GetWanted() *Wanted {
+	if x != nil {
+		return x.Wanted
 	}
 	return nil
 }
@@ -1926,10 +1934,11 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\vhub_version\x18\x02 \x01(\tR\n" +
 	"hubVersion\x126\n" +
 	"\x17reconnect_spread_millis\x18\x03 \x01(\x05R\x15reconnectSpreadMillis\"\v\n" +
-	"\tHeartbeat\"e\n" +
+	"\tHeartbeat\"\x91\x01\n" +
 	"\x06Orders\x12)\n" +
 	"\x06orders\x18\x01 \x03(\v2\x11.towline.v1.OrderR\x06orders\x120\n" +
-	"\bsupplies\x18\x02 \x01(\v2\x14.towline.v1.SuppliesR\bsupplies\"\x9f\x01\n" +
+	"\bsupplies\x18\x02 \x01(\v2\x14.towline.v1.SuppliesR\bsupplies\x12*\n" +
+	"\x06wanted\x18\x03 \x01(\v2\x12.towline.v1.WantedR\x06wanted\"\x9f\x01\n" +
 	"\bSettings\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.towline.v1.ModeR\x04mode\x12\x1c\n" +
 	"\tsuspended\x18\x02 \x01(\bR\tsuspended\x12-\n" +
@@ -2095,10 +2104,11 @@ var file_towline_v1_link_proto_goTypes = []any{
 	nil,                     // 25: towline.v1.Apply.LabelsEntry
 	nil,                     // 26: towline.v1.Apply.AnnotationsEntry
 	(*Supplies)(nil),        // 27: towline.v1.Supplies
-	(*Command)(nil),         // 28: towline.v1.Command
-	(*CommandResult)(nil),   // 29: towline.v1.CommandResult
-	(*Stock)(nil),           // 30: towline.v1.Stock
-	(*Inventory)(nil),       // 31: towline.v1.Inventory
+	(*Wanted)(nil),          // 28: towline.v1.Wanted
+	(*Command)(nil),         // 29: towline.v1.Command
+	(*CommandResult)(nil),   // 30: towline.v1.CommandResult
+	(*Stock)(nil),           // 31: towline.v1.Stock
+	(*Inventory)(nil),       // 32: towline.v1.Inventory
 }
 var file_towline_v1_link_proto_depIdxs = []int32{
 	5,  // 0: towline.v1.AgentMessage.hello:type_name -> towline.v1.Hello
@@ -2112,39 +2122,40 @@ var file_towline_v1_link_proto_depIdxs = []int32{
 	20, // 8: towline.v1.Hello.status:type_name -> towline.v1.Status
 	13, // 9: towline.v1.Orders.orders:type_name -> towline.v1.Order
 	27, // 10: towline.v1.Orders.supplies:type_name -> towline.v1.Supplies
-	0,  // 11: towline.v1.Settings.mode:type_name -> towline.v1.Mode
-	28, // 12: towline.v1.Settings.command:type_name -> towline.v1.Command
-	0,  // 13: towline.v1.Standing.mode:type_name -> towline.v1.Mode
-	29, // 14: towline.v1.Standing.command:type_name -> towline.v1.CommandResult
-	12, // 15: towline.v1.Order.version:type_name -> towline.v1.Version
-	15, // 16: towline.v1.Order.apply:type_name -> towline.v1.Apply
-	19, // 17: towline.v1.Order.remove:type_name -> towline.v1.Remove
-	14, // 18: towline.v1.Order.trial:type_name -> towline.v1.Trial
-	28, // 19: towline.v1.Order.command:type_name -> towline.v1.Command
-	25, // 20: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
-	26, // 21: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
-	16, // 22: towline.v1.Apply.checks:type_name -> towline.v1.Check
-	17, // 23: towline.v1.Check.http:type_name -> towline.v1.HTTPCheck
-	18, // 24: towline.v1.Check.prometheus:type_name -> towline.v1.PrometheusCheck
-	24, // 25: towline.v1.Status.reports:type_name -> towline.v1.Report
-	23, // 26: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
-	21, // 27: towline.v1.Status.installation:type_name -> towline.v1.Installation
-	10, // 28: towline.v1.Status.standing:type_name -> towline.v1.Standing
-	30, // 29: towline.v1.Status.stock:type_name -> towline.v1.Stock
-	31, // 30: towline.v1.Status.inventory:type_name -> towline.v1.Inventory
-	22, // 31: towline.v1.Installation.components:type_name -> towline.v1.Component
-	12, // 32: towline.v1.Report.version:type_name -> towline.v1.Version
-	1,  // 33: towline.v1.Report.state:type_name -> towline.v1.State
-	2,  // 34: towline.v1.Report.layer:type_name -> towline.v1.Layer
-	12, // 35: towline.v1.Report.refused:type_name -> towline.v1.Version
-	29, // 36: towline.v1.Report.command:type_name -> towline.v1.CommandResult
-	3,  // 37: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
-	4,  // 38: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
-	38, // [38:39] is the sub-list for method output_type
-	37, // [37:38] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	28, // 11: towline.v1.Orders.wanted:type_name -> towline.v1.Wanted
+	0,  // 12: towline.v1.Settings.mode:type_name -> towline.v1.Mode
+	29, // 13: towline.v1.Settings.command:type_name -> towline.v1.Command
+	0,  // 14: towline.v1.Standing.mode:type_name -> towline.v1.Mode
+	30, // 15: towline.v1.Standing.command:type_name -> towline.v1.CommandResult
+	12, // 16: towline.v1.Order.version:type_name -> towline.v1.Version
+	15, // 17: towline.v1.Order.apply:type_name -> towline.v1.Apply
+	19, // 18: towline.v1.Order.remove:type_name -> towline.v1.Remove
+	14, // 19: towline.v1.Order.trial:type_name -> towline.v1.Trial
+	29, // 20: towline.v1.Order.command:type_name -> towline.v1.Command
+	25, // 21: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
+	26, // 22: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
+	16, // 23: towline.v1.Apply.checks:type_name -> towline.v1.Check
+	17, // 24: towline.v1.Check.http:type_name -> towline.v1.HTTPCheck
+	18, // 25: towline.v1.Check.prometheus:type_name -> towline.v1.PrometheusCheck
+	24, // 26: towline.v1.Status.reports:type_name -> towline.v1.Report
+	23, // 27: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
+	21, // 28: towline.v1.Status.installation:type_name -> towline.v1.Installation
+	10, // 29: towline.v1.Status.standing:type_name -> towline.v1.Standing
+	31, // 30: towline.v1.Status.stock:type_name -> towline.v1.Stock
+	32, // 31: towline.v1.Status.inventory:type_name -> towline.v1.Inventory
+	22, // 32: towline.v1.Installation.components:type_name -> towline.v1.Component
+	12, // 33: towline.v1.Report.version:type_name -> towline.v1.Version
+	1,  // 34: towline.v1.Report.state:type_name -> towline.v1.State
+	2,  // 35: towline.v1.Report.layer:type_name -> towline.v1.Layer
+	12, // 36: towline.v1.Report.refused:type_name -> towline.v1.Version
+	30, // 37: towline.v1.Report.command:type_name -> towline.v1.CommandResult
+	3,  // 38: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
+	4,  // 39: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
+	39, // [39:40] is the sub-list for method output_type
+	38, // [38:39] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_link_proto_init() }
