@@ -69,6 +69,11 @@ func (p *planner) takeCommand() error {
 			chosen.Insert(c.Name)
 		}
 	}
+	for _, c := range p.in.Others {
+		if !c.Bound {
+			chosen.Delete(c.Name) // a team can hold a removal for ever, but has no say there any more
+		}
+	}
 	if missing := slices.IndexFunc(request.Clusters, func(name string) bool { return l.Members[name] == nil }); missing >= 0 && len(chosen) > 0 {
 		p.event(true, "CommandIncomplete", "Cluster %.63q does not have the app, and is left out of the command", request.Clusters[missing])
 	}

@@ -49,7 +49,9 @@ func (p *planner) rollBack() {
 		restore(c)
 	}
 	for _, c := range p.in.Others {
-		restore(c.Cluster)
+		if c.Bound { // stable may be newer than anything that the team gave it while it was
+			restore(c.Cluster)
+		}
 	}
 }
 

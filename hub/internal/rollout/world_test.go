@@ -29,8 +29,8 @@ type world struct {
 	app      *v1alpha1.FleetApplication
 	ledger   *ledger.Ledger
 	clusters map[string]*fleet.Cluster
-	// absent clusters are not in the Placement.
-	absent map[string]bool
+	// absent clusters are not in the Placement. Those that are also unbound are in none of the namespace's sets.
+	absent, unbound map[string]bool
 	// head is what the branch resolves to.
 	head   Resolution
 	permit func(string, *towlinev1.Apply) v1alpha1.Outcome
@@ -81,7 +81,7 @@ func (w *world) pass(leave ...string) Plan {
 		if !w.absent[name] {
 			in.Selected = append(in.Selected, *w.clusters[name])
 		} else if w.ledger != nil && w.ledger.Members[name] != nil {
-			in.Others = append(in.Others, Other{Cluster: *w.clusters[name], Bound: true})
+			in.Others = append(in.Others, Other{Cluster: *w.clusters[name], Bound: !w.unbound[name]})
 		}
 	}
 	plan := Next(in, w.now)
