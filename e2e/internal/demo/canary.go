@@ -54,7 +54,7 @@ func badCommit(s *stage) {
 func commitTag(tag string) string {
 	return fmt.Sprintf(`sed 's|/payments:.*|/payments:%[1]s|' payments/deployment.yaml > repo/payments/deployment.yaml
 git -C repo commit -q -a -m 'Run payments %[1]s'
-towline refresh payments -n demo`, tag)
+towline refresh payments -n demo --sources-only`, tag)
 }
 
 // rollout is true if the rollout of a revision is in a phase, with a message that has each fragment.
