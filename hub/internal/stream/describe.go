@@ -154,6 +154,15 @@ func markStale(s *v1alpha1.FleetClusterStatus, cause condition.Cause) {
 			s.Apps[i].Outcome, s.Apps[i].Soaked = v1alpha1.Outcome{State: v1alpha1.AppStale}, false
 		}
 	}
+	MarkLocalStale(&s.Local)
+}
+
+// MarkLocalStale leaves no verdict on a cluster's own Applications.
+func MarkLocalStale(local *v1alpha1.Local) {
+	local.Healthy = 0
+	for i, app := range local.Applications {
+		local.Applications[i] = v1alpha1.LocalApplication{Name: app.Name, Project: app.Project, Revision: app.Revision, Sync: "Unknown", Health: "Unknown"}
+	}
 }
 
 // date gives each app the time at which its state began. Both lists are sorted by name.
