@@ -21,9 +21,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Supplies are the AppProjects and repository Secrets that differ from what the agent holds.
+// SupplyKind is the kind of a supply's object, in Argo CD's namespace.
+type SupplyKind int32
+
+const (
+	SupplyKind_SUPPLY_KIND_UNSPECIFIED SupplyKind = 0
+	SupplyKind_SUPPLY_KIND_PROJECT     SupplyKind = 1
+	SupplyKind_SUPPLY_KIND_REPOSITORY  SupplyKind = 2
+)
+
+// Enum value maps for SupplyKind.
+var (
+	SupplyKind_name = map[int32]string{
+		0: "SUPPLY_KIND_UNSPECIFIED",
+		1: "SUPPLY_KIND_PROJECT",
+		2: "SUPPLY_KIND_REPOSITORY",
+	}
+	SupplyKind_value = map[string]int32{
+		"SUPPLY_KIND_UNSPECIFIED": 0,
+		"SUPPLY_KIND_PROJECT":     1,
+		"SUPPLY_KIND_REPOSITORY":  2,
+	}
+)
+
+func (x SupplyKind) Enum() *SupplyKind {
+	p := new(SupplyKind)
+	*p = x
+	return p
+}
+
+func (x SupplyKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SupplyKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_towline_v1_supply_proto_enumTypes[0].Descriptor()
+}
+
+func (SupplyKind) Type() protoreflect.EnumType {
+	return &file_towline_v1_supply_proto_enumTypes[0]
+}
+
+func (x SupplyKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SupplyKind.Descriptor instead.
+func (SupplyKind) EnumDescriptor() ([]byte, []int) {
+	return file_towline_v1_supply_proto_rawDescGZIP(), []int{0}
+}
+
+// Supplies are the AppProjects and repository Secrets that differ from what the agent holds. The agent keeps trying to
+// write what it is sent, so none is acknowledged. That a supply is not mentioned never means anything.
 type Supplies struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Supplies      []*Supply              `protobuf:"bytes,1,rep,name=supplies,proto3" json:"supplies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -58,16 +110,307 @@ func (*Supplies) Descriptor() ([]byte, []int) {
 	return file_towline_v1_supply_proto_rawDescGZIP(), []int{0}
 }
 
-// Stock is what has changed in the supplies that the agent holds.
+func (x *Supplies) GetSupplies() []*Supply {
+	if x != nil {
+		return x.Supplies
+	}
+	return nil
+}
+
+// Supply is the whole desired state of one object.
+type Supply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  SupplyKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=towline.v1.SupplyKind" json:"kind,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// One that the agent does not know is ignored.
+	//
+	// Types that are valid to be assigned to Action:
+	//
+	//	*Supply_Project
+	//	*Supply_Repository
+	//	*Supply_Withdrawal
+	Action isSupply_Action `protobuf_oneof:"action"`
+	// Identifies the content. The hub computes it; the agent only stores it. It must never be shown or logged, since a
+	// password could be guessed from it.
+	Digest        string `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Supply) Reset() {
+	*x = Supply{}
+	mi := &file_towline_v1_supply_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Supply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Supply) ProtoMessage() {}
+
+func (x *Supply) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_supply_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Supply.ProtoReflect.Descriptor instead.
+func (*Supply) Descriptor() ([]byte, []int) {
+	return file_towline_v1_supply_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Supply) GetKind() SupplyKind {
+	if x != nil {
+		return x.Kind
+	}
+	return SupplyKind_SUPPLY_KIND_UNSPECIFIED
+}
+
+func (x *Supply) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Supply) GetAction() isSupply_Action {
+	if x != nil {
+		return x.Action
+	}
+	return nil
+}
+
+func (x *Supply) GetProject() *Project {
+	if x != nil {
+		if x, ok := x.Action.(*Supply_Project); ok {
+			return x.Project
+		}
+	}
+	return nil
+}
+
+func (x *Supply) GetRepository() *Repository {
+	if x != nil {
+		if x, ok := x.Action.(*Supply_Repository); ok {
+			return x.Repository
+		}
+	}
+	return nil
+}
+
+func (x *Supply) GetWithdrawal() *Withdrawal {
+	if x != nil {
+		if x, ok := x.Action.(*Supply_Withdrawal); ok {
+			return x.Withdrawal
+		}
+	}
+	return nil
+}
+
+func (x *Supply) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+type isSupply_Action interface {
+	isSupply_Action()
+}
+
+type Supply_Project struct {
+	Project *Project `protobuf:"bytes,3,opt,name=project,proto3,oneof"`
+}
+
+type Supply_Repository struct {
+	Repository *Repository `protobuf:"bytes,4,opt,name=repository,proto3,oneof"`
+}
+
+type Supply_Withdrawal struct {
+	Withdrawal *Withdrawal `protobuf:"bytes,5,opt,name=withdrawal,proto3,oneof"`
+}
+
+func (*Supply_Project) isSupply_Action() {}
+
+func (*Supply_Repository) isSupply_Action() {}
+
+func (*Supply_Withdrawal) isSupply_Action() {}
+
+// Project is an AppProject, translated for the cluster.
+type Project struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The spec as JSON, since its fields differ between versions of Argo CD.
+	Spec []byte `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
+	// If the cluster has an AppProject of its own by this name, apps may run in that one.
+	AllowLocal bool `protobuf:"varint,2,opt,name=allow_local,json=allowLocal,proto3" json:"allow_local,omitempty"`
+	// Why there is no spec. The cluster keeps the one that it has.
+	Problem       string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Project) Reset() {
+	*x = Project{}
+	mi := &file_towline_v1_supply_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Project) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Project) ProtoMessage() {}
+
+func (x *Project) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_supply_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Project.ProtoReflect.Descriptor instead.
+func (*Project) Descriptor() ([]byte, []int) {
+	return file_towline_v1_supply_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Project) GetSpec() []byte {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *Project) GetAllowLocal() bool {
+	if x != nil {
+		return x.AllowLocal
+	}
+	return false
+}
+
+func (x *Project) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+// Repository is a Secret that gives one project access to one repository.
+type Repository struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          map[string][]byte      `protobuf:"bytes,1,rep,name=data,proto3" json:"data,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Repository) Reset() {
+	*x = Repository{}
+	mi := &file_towline_v1_supply_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Repository) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Repository) ProtoMessage() {}
+
+func (x *Repository) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_supply_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Repository.ProtoReflect.Descriptor instead.
+func (*Repository) Descriptor() ([]byte, []int) {
+	return file_towline_v1_supply_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Repository) GetData() map[string][]byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// Withdrawal is the only thing that ever removes a supply. It waits until no Application uses the object, and lapses
+// with its stream.
+type Withdrawal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An administrator has revoked it, so it does not wait.
+	AtOnce        bool `protobuf:"varint,1,opt,name=at_once,json=atOnce,proto3" json:"at_once,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Withdrawal) Reset() {
+	*x = Withdrawal{}
+	mi := &file_towline_v1_supply_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Withdrawal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Withdrawal) ProtoMessage() {}
+
+func (x *Withdrawal) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_supply_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Withdrawal.ProtoReflect.Descriptor instead.
+func (*Withdrawal) Descriptor() ([]byte, []int) {
+	return file_towline_v1_supply_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Withdrawal) GetAtOnce() bool {
+	if x != nil {
+		return x.AtOnce
+	}
+	return false
+}
+
+// Stock lists supplies that the agent holds: all of them in a Hello, and later those that it has found since.
 type Stock struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Held          []*Held                `protobuf:"bytes,1,rep,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stock) Reset() {
 	*x = Stock{}
-	mi := &file_towline_v1_supply_proto_msgTypes[1]
+	mi := &file_towline_v1_supply_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -79,7 +422,7 @@ func (x *Stock) String() string {
 func (*Stock) ProtoMessage() {}
 
 func (x *Stock) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_supply_proto_msgTypes[1]
+	mi := &file_towline_v1_supply_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -92,7 +435,76 @@ func (x *Stock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stock.ProtoReflect.Descriptor instead.
 func (*Stock) Descriptor() ([]byte, []int) {
-	return file_towline_v1_supply_proto_rawDescGZIP(), []int{1}
+	return file_towline_v1_supply_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Stock) GetHeld() []*Held {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+// Held is a supply on the cluster.
+type Held struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  SupplyKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=towline.v1.SupplyKind" json:"kind,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Supply.digest; empty if the object was edited and the agent cannot put it right.
+	Digest        string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Held) Reset() {
+	*x = Held{}
+	mi := &file_towline_v1_supply_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Held) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Held) ProtoMessage() {}
+
+func (x *Held) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_supply_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Held.ProtoReflect.Descriptor instead.
+func (*Held) Descriptor() ([]byte, []int) {
+	return file_towline_v1_supply_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Held) GetKind() SupplyKind {
+	if x != nil {
+		return x.Kind
+	}
+	return SupplyKind_SUPPLY_KIND_UNSPECIFIED
+}
+
+func (x *Held) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Held) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
 }
 
 var File_towline_v1_supply_proto protoreflect.FileDescriptor
@@ -100,10 +512,46 @@ var File_towline_v1_supply_proto protoreflect.FileDescriptor
 const file_towline_v1_supply_proto_rawDesc = "" +
 	"\n" +
 	"\x17towline/v1/supply.proto\x12\n" +
-	"towline.v1\"\n" +
+	"towline.v1\":\n" +
+	"\bSupplies\x12.\n" +
+	"\bsupplies\x18\x01 \x03(\v2\x12.towline.v1.SupplyR\bsupplies\"\x8f\x02\n" +
+	"\x06Supply\x12*\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x16.towline.v1.SupplyKindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12/\n" +
+	"\aproject\x18\x03 \x01(\v2\x13.towline.v1.ProjectH\x00R\aproject\x128\n" +
 	"\n" +
-	"\bSupplies\"\a\n" +
-	"\x05StockB/Z-towline.io/towline/proto/towline/v1;towlinev1b\x06proto3"
+	"repository\x18\x04 \x01(\v2\x16.towline.v1.RepositoryH\x00R\n" +
+	"repository\x128\n" +
+	"\n" +
+	"withdrawal\x18\x05 \x01(\v2\x16.towline.v1.WithdrawalH\x00R\n" +
+	"withdrawal\x12\x16\n" +
+	"\x06digest\x18\x06 \x01(\tR\x06digestB\b\n" +
+	"\x06action\"X\n" +
+	"\aProject\x12\x12\n" +
+	"\x04spec\x18\x01 \x01(\fR\x04spec\x12\x1f\n" +
+	"\vallow_local\x18\x02 \x01(\bR\n" +
+	"allowLocal\x12\x18\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\"{\n" +
+	"\n" +
+	"Repository\x124\n" +
+	"\x04data\x18\x01 \x03(\v2 .towline.v1.Repository.DataEntryR\x04data\x1a7\n" +
+	"\tDataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"%\n" +
+	"\n" +
+	"Withdrawal\x12\x17\n" +
+	"\aat_once\x18\x01 \x01(\bR\x06atOnce\"-\n" +
+	"\x05Stock\x12$\n" +
+	"\x04held\x18\x01 \x03(\v2\x10.towline.v1.HeldR\x04held\"^\n" +
+	"\x04Held\x12*\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x16.towline.v1.SupplyKindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest*^\n" +
+	"\n" +
+	"SupplyKind\x12\x1b\n" +
+	"\x17SUPPLY_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13SUPPLY_KIND_PROJECT\x10\x01\x12\x1a\n" +
+	"\x16SUPPLY_KIND_REPOSITORY\x10\x02B/Z-towline.io/towline/proto/towline/v1;towlinev1b\x06proto3"
 
 var (
 	file_towline_v1_supply_proto_rawDescOnce sync.Once
@@ -117,17 +565,33 @@ func file_towline_v1_supply_proto_rawDescGZIP() []byte {
 	return file_towline_v1_supply_proto_rawDescData
 }
 
-var file_towline_v1_supply_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_towline_v1_supply_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_towline_v1_supply_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_towline_v1_supply_proto_goTypes = []any{
-	(*Supplies)(nil), // 0: towline.v1.Supplies
-	(*Stock)(nil),    // 1: towline.v1.Stock
+	(SupplyKind)(0),    // 0: towline.v1.SupplyKind
+	(*Supplies)(nil),   // 1: towline.v1.Supplies
+	(*Supply)(nil),     // 2: towline.v1.Supply
+	(*Project)(nil),    // 3: towline.v1.Project
+	(*Repository)(nil), // 4: towline.v1.Repository
+	(*Withdrawal)(nil), // 5: towline.v1.Withdrawal
+	(*Stock)(nil),      // 6: towline.v1.Stock
+	(*Held)(nil),       // 7: towline.v1.Held
+	nil,                // 8: towline.v1.Repository.DataEntry
 }
 var file_towline_v1_supply_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: towline.v1.Supplies.supplies:type_name -> towline.v1.Supply
+	0, // 1: towline.v1.Supply.kind:type_name -> towline.v1.SupplyKind
+	3, // 2: towline.v1.Supply.project:type_name -> towline.v1.Project
+	4, // 3: towline.v1.Supply.repository:type_name -> towline.v1.Repository
+	5, // 4: towline.v1.Supply.withdrawal:type_name -> towline.v1.Withdrawal
+	8, // 5: towline.v1.Repository.data:type_name -> towline.v1.Repository.DataEntry
+	7, // 6: towline.v1.Stock.held:type_name -> towline.v1.Held
+	0, // 7: towline.v1.Held.kind:type_name -> towline.v1.SupplyKind
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_supply_proto_init() }
@@ -135,18 +599,24 @@ func file_towline_v1_supply_proto_init() {
 	if File_towline_v1_supply_proto != nil {
 		return
 	}
+	file_towline_v1_supply_proto_msgTypes[1].OneofWrappers = []any{
+		(*Supply_Project)(nil),
+		(*Supply_Repository)(nil),
+		(*Supply_Withdrawal)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_towline_v1_supply_proto_rawDesc), len(file_towline_v1_supply_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   2,
+			NumEnums:      1,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_towline_v1_supply_proto_goTypes,
 		DependencyIndexes: file_towline_v1_supply_proto_depIdxs,
+		EnumInfos:         file_towline_v1_supply_proto_enumTypes,
 		MessageInfos:      file_towline_v1_supply_proto_msgTypes,
 	}.Build()
 	File_towline_v1_supply_proto = out.File
