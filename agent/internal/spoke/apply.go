@@ -98,13 +98,13 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 		return judge.Verdict{}, err
 	case live == nil:
 		if other := s.occupant(key, want.Name); other != "" {
-			return conflict(want.Name, other), nil
+			return conflict(key, want.Name, other), nil
 		}
 	case !belongsTo(live, key):
 		if a.accepted != nil && a.accepted.Name == want.Name {
 			a.accepted = nil
 		}
-		return conflict(want.Name, owner(live)), nil
+		return conflict(key, want.Name, owner(live)), nil
 	case live.DeletionTimestamp != nil && owner(live) == "":
 		return judge.Application(live, live.Spec, false), nil // whoever began this did so with Towline away
 	case live.DeletionTimestamp != nil:
@@ -161,9 +161,12 @@ func (s *Spoke) occupant(key, name string) string {
 	return ""
 }
 
-func conflict(name, owner string) judge.Verdict {
-	whose := "belongs to the FleetApplication " + owner
-	if owner == "" {
+// conflict names the owner only to its own team.
+func conflict(claimant, name, owner string) judge.Verdict {
+	whose := "belongs to another team"
+	if team, _, _ := strings.Cut(claimant, "/"); strings.HasPrefix(owner, team+"/") {
+		whose = "belongs to the FleetApplication " + owner
+	} else if owner == "" {
 		whose = "already exists and is not Towline's"
 	}
 	return judge.Failed(pb.Layer_LAYER_CONFLICT, fmt.Sprintf("Application %s %s; remove it, or use another name", name, whose))

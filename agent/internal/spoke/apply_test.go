@@ -188,8 +188,11 @@ func TestASecondClaimantWaitsForTheName(t *testing.T) {
 	c := newCluster(t)
 	c.deploy()
 	c.order("web/orders", 1, spec("web"))
-	if r := c.reports("web/orders", 1, failed); r.GetLayer() != pb.Layer_LAYER_CONFLICT || !strings.Contains(r.GetMessage(), orders) {
+	if r := c.reports("web/orders", 1, failed); r.GetLayer() != pb.Layer_LAYER_CONFLICT || strings.Contains(r.GetMessage(), orders) {
 		t.Errorf("report: %v", r)
+	}
+	if told := conflict("shop/cart", "orders", orders).Message; !strings.Contains(told, orders) {
+		t.Errorf("the owner's own team is told: %s", told)
 	}
 	c.deleteLocally()
 	c.runs(spec("v1"))
