@@ -113,6 +113,11 @@ func outcomeChecks(path string) []check {
 	return append(checks, check{path, "[{name: a}]", "state: Required"})
 }
 
+func modeChecks() []check {
+	const refusal = `supported values: "Managed", "Autonomous"`
+	return []check{{"spec.mode", "Managed", ""}, {"spec.mode", "Autonomous", ""}, {"spec.mode", "autonomous", refusal}, {"spec.mode", `""`, refusal}}
+}
+
 func TestFleetApplication(t *testing.T) {
 	const name = "spec.template.metadata.name"
 	run(t, app,
@@ -121,7 +126,10 @@ func TestFleetApplication(t *testing.T) {
 		maxItems("spec.template.metadata.labels", "{%}", "k#: v", 64),
 		maxItems("spec.template.metadata.annotations", "{%}", "k#: v", 64),
 		maxItems("spec.overrides", "[%]", "{selector: {}, patch: {}}", 64),
+		maxItems("status.command", "{pending: 0, running: 0, succeeded: 0, failed: 0, clusters: [%]}", "{name: c#, state: Pending}", 50),
 		[]check{
+			{"spec.adopt", "true", ""},
+			{"spec.adopt", "Always", "must be of type boolean"},
 			{name, "orders-2.eu", ""},
 			{name, "Orders", "lower-case DNS name"},
 			{name, "orders-", "lower-case DNS name"},
@@ -149,7 +157,7 @@ func TestFleetApplication(t *testing.T) {
 func TestFleetEnrollment(t *testing.T) {
 	run(t, enrollment,
 		maxLength("metadata.name", "%", 63), placementChecks(), removalChecks(), conditionChecks(), heldRemovalChecks(),
-		maxLength("spec.argoCD.namespace", "%", 63),
+		maxLength("spec.argoCD.namespace", "%", 63), modeChecks(),
 		[]check{
 			{"spec.argoCD.namespace", "argo.cd", "should match"},
 			{"spec.argoCD.namespace", `""`, "should match"},
@@ -166,6 +174,15 @@ func TestFleetCluster(t *testing.T) {
 		maxLength("status.apps", "[{name: %, state: Stale}]", 320),
 		maxLength("status.apps", "[{name: a, state: Stale, epoch: %}]", 16),
 		maxItems("status.apps", "[%]", "{name: a#, state: Stale}", 2000),
+		maxLength("status.command", "{sequence: 1, state: Failed, message: %}", 512),
+		maxItems("status.local.applications", "[%]", "{name: a#}", 100),
+		maxItems("status.local.projects", "[%]", "{name: p#}", 20),
+		modeChecks(),
+		[]check{
+			{"status.mode", "Future", ""},
+			{"spec.suspended", "true", ""},
+			{"spec.suspended", `"true"`, "must be of type boolean"},
+		},
 	)
 }
 
