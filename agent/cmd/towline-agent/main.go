@@ -21,6 +21,7 @@ import (
 
 	"towline.io/towline/agent/internal/check"
 	"towline.io/towline/agent/internal/gitops"
+	"towline.io/towline/agent/internal/inventory"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/link"
 	"towline.io/towline/agent/internal/presence"
@@ -74,9 +75,12 @@ func run(o options) error {
 
 	outbox := link.NewOutbox()
 	cluster, status := spoke.New(clients, check.New(o.checks), outbox, log), presence.New(clients, log)
+	local := inventory.New(clients, cluster.Listed(), outbox.Wake, log)
+	cluster.OnLocal(local.Observe)
+	outbox.Attach(local)
 	client := &link.Client{
 		Hub: o.hub, CertDir: o.certDir, CAFile: o.caFile, Image: os.Getenv("TOWLINE_IMAGE"),
-		Cluster: cluster, Outbox: outbox, Log: log,
+		Cluster: cluster, Outbox: outbox, Log: log, Want: local.Want,
 		Heard: func() { status.Heard(); cluster.Heard() },
 	}
 	if o.proxyDir != "" {
@@ -90,6 +94,7 @@ func run(o options) error {
 	group.Go(func() error { return serveHealth(ctx, o.healthAddress, cluster.Ready()) })
 	group.Go(func() error { cluster.Run(ctx); return nil })
 	group.Go(func() error { status.Run(ctx); return nil })
+	group.Go(func() error { local.Run(ctx); return nil })
 	group.Go(func() error { argoCD.Run(ctx); return nil })
 	select {
 	case <-cluster.Ready():

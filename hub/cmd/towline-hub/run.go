@@ -29,6 +29,7 @@ import (
 	"towline.io/towline/hub/internal/application"
 	"towline.io/towline/hub/internal/enrollment"
 	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/inventory"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/notify"
 	"towline.io/towline/hub/internal/pin"
@@ -117,12 +118,17 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
+	local, err := inventory.Setup(ctx, mgr, inventory.Options{Replica: self, Fleet: view})
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", o.listenAddress)
 	if err != nil {
 		return fmt.Errorf("listen for agents: %w", err)
 	}
 	server, err := stream.Setup(ctx, mgr, stream.Options{
 		Listener: listener, TLS: authority.ServerTLS(), ClusterOf: pki.ClusterOf, Replica: self, Fleet: view, Ledgers: ledgers,
+		Topics: []stream.Topic{local},
 	})
 	if err != nil {
 		return err
