@@ -60,6 +60,10 @@ rules:
   resources: [customresourcedefinitions]
   resourceNames: [fleetapplications.towline.io]
   verbs: [get]
+# The mirrors of autonomous clusters, in each one's namespace.
+- apiGroups: [argoproj.io]
+  resources: [applications]
+  verbs: [get, list, watch, create, update, delete]
 # Membership.
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters, managedclustersets, managedclustersetbindings, placements, placementdecisions]
