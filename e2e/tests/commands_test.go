@@ -123,18 +123,12 @@ func TestSyncWindowHoldsACommand(t *testing.T) {
 	l := calm.Join(t)
 	spoke := l.Spokes[1]
 	a := newApp(t, l, spoke.Name)
-	project := a.object(`
-apiVersion: argoproj.io/v1alpha1
-kind: AppProject
-metadata: {name: $APP, namespace: argocd}
-spec: {sourceNamespaces: [demo], sourceRepos: ["$REPO"], destinations: [{server: "*", namespace: $APP}]}
-`)
-	must(t, l.Hub.Create(t.Context(), project.DeepCopy()))
+	a.confine(teamNamespace, "{}")
 	a.create(byHand, "{template: {spec: {project: $APP}}}")
 	a.await(healthy(1))
 	syncs := a.countCommandedSyncs(spoke)
 
-	a.patch(l.Hub, project, `spec: {syncWindows: [{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["*"]}]}`)
+	a.editProject(`{syncWindows: [{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["*"]}]}`)
 	labtest.Eventually(t, func() error {
 		return mentions(spoke.Kubectl(t, "get", "appproject", a.name, "-n", argoCDNamespace, "-o", "jsonpath={.spec.syncWindows}").Stdout, "deny")
 	})
@@ -147,7 +141,7 @@ spec: {sourceNamespaces: [demo], sourceRepos: ["$REPO"], destinations: [{server:
 	a.await(held)
 	a.hold(held, syncs(0), runs(spoke, "local"))
 
-	a.patch(l.Hub, project, "spec: {syncWindows: null}")
+	a.editProject("{syncWindows: null}")
 	a.await(commandIs(spoke.Name, v1alpha1.CommandSucceeded), runs(spoke, "v1"), syncs(1))
 }
 
