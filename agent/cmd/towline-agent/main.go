@@ -27,6 +27,7 @@ import (
 	"towline.io/towline/agent/internal/presence"
 	"towline.io/towline/agent/internal/proxy"
 	"towline.io/towline/agent/internal/spoke"
+	"towline.io/towline/agent/internal/standing"
 	"towline.io/towline/internal/version"
 )
 
@@ -78,9 +79,10 @@ func run(o options) error {
 	local := inventory.New(clients, cluster.Listed(), outbox.Wake, log)
 	cluster.OnLocal(local.Observe)
 	outbox.Attach(local)
+	cluster.OnStanding(func(s standing.Standing) { status.Show(s.Data()) })
 	client := &link.Client{
 		Hub: o.hub, CertDir: o.certDir, CAFile: o.caFile, Image: os.Getenv("TOWLINE_IMAGE"),
-		Cluster: cluster, Outbox: outbox, Log: log, Want: local.Want,
+		Cluster: cluster, Settle: cluster.Settle, Outbox: outbox, Log: log, Want: local.Want,
 		Heard: func() { status.Heard(); cluster.Heard() },
 	}
 	if o.proxyDir != "" {

@@ -14,6 +14,7 @@ import (
 const (
 	AnnotationRefresh       = "argocd.argoproj.io/refresh"
 	AnnotationSkipReconcile = "argocd.argoproj.io/skip-reconcile"
+	AnnotationTrackingID    = "argocd.argoproj.io/tracking-id"
 )
 
 // Application leaves out all that the agent does not read, so it must never be written back whole.

@@ -7,6 +7,13 @@ type Operation struct {
 	Sync        Sync            `json:"sync"`
 	InitiatedBy Initiator       `json:"initiatedBy"`
 	Retry       json.RawMessage `json:"retry,omitempty"`
+	Info        []Info          `json:"info,omitempty"`
+}
+
+// Info is a note that Argo CD keeps with a sync.
+type Info struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // Sync says what to sync, and how. Argo CD takes none of this from spec.syncPolicy.
@@ -29,6 +36,7 @@ type Initiator struct {
 type OperationState struct {
 	Operation struct {
 		InitiatedBy Initiator `json:"initiatedBy"`
+		Info        []Info    `json:"info,omitempty"`
 	} `json:"operation"`
 	Phase      string      `json:"phase"`
 	Message    string      `json:"message"`

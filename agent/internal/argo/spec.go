@@ -100,3 +100,15 @@ func dropNulls(value any) {
 		}
 	}
 }
+
+// Unautomated returns a spec, which the API server has accepted, without automated sync.
+func Unautomated(spec json.RawMessage) json.RawMessage {
+	var fields, policy map[string]json.RawMessage
+	if json.Unmarshal(spec, &fields) != nil || json.Unmarshal(fields["syncPolicy"], &policy) != nil {
+		return spec
+	}
+	delete(policy, "automated")
+	fields["syncPolicy"], _ = json.Marshal(policy) // both came from JSON
+	spec, _ = json.Marshal(fields)
+	return spec
+}

@@ -38,6 +38,11 @@ func Failed(layer pb.Layer, message string) Verdict {
 	return Verdict{State: pb.State_STATE_FAILED, Layer: layer, Message: Clean(message)}
 }
 
+// Skipped is not enforced, for the given reason.
+func Skipped(message string) Verdict {
+	return Verdict{State: pb.State_STATE_SKIPPED, Message: Clean(message)}
+}
+
 var uncompared = Awaiting(pb.Layer_LAYER_RENDER, "waiting for Argo CD to compare the new spec")
 
 // Application judges an Application against the desired spec. refreshed says that Argo CD has finished
@@ -128,18 +133,35 @@ func operation(app *argo.Application, want target) (Verdict, bool) {
 		return Progressing("syncing"), app.Operation != nil
 	}
 	if (op.Failed() && app.Operation == nil || op.BetweenRetries()) && want.syncedIn(op.SyncResult, app.Status.Sync.Revisions) {
-		message := op.Message
-		for _, r := range op.SyncResult.Resources {
-			if r.Failed() && !strings.Contains(message, r.Message) {
-				message += fmt.Sprintf("; %s %s: %s", r.Kind, r.Name, r.Message)
-			}
-		}
+		message := SyncFailure(op)
 		return Failed(layerOf(message, syncLayers, pb.Layer_LAYER_APPLY), message), true
 	}
 	if op.Phase == "Running" && op.SyncResult != nil && !want.syncedIn(op.SyncResult, app.Status.Sync.Revisions) {
 		return Progressing("a sync of an earlier revision is still running; if it is stuck, terminate it in Argo CD"), true
 	}
 	return syncing(op), app.Operation != nil || !op.Failed() && op.Phase != "Succeeded"
+}
+
+// SyncFailure says why a sync failed. The text is not yet clean.
+func SyncFailure(op *argo.OperationState) string {
+	message := op.Message
+	if op.SyncResult == nil {
+		return message
+	}
+	for _, r := range op.SyncResult.Resources {
+		if r.Failed() && !strings.Contains(message, r.Message) {
+			message += fmt.Sprintf("; %s %s: %s", r.Kind, r.Name, r.Message)
+		}
+	}
+	return message
+}
+
+// Uncomparable says why Argo CD could not compare an Application, or nothing if it could.
+func Uncomparable(app *argo.Application) string {
+	if c := condition(app, "InvalidSpecError", "UnknownError", "ComparisonError"); c != nil {
+		return Clean(c.Message)
+	}
+	return ""
 }
 
 // syncing names the wave or the hook that a sync waits for.

@@ -87,13 +87,22 @@ type listWatcher[L runtime.Object] interface {
 
 // ListWatch feeds an informer with the objects that a label selector matches.
 func ListWatch[L runtime.Object](client listWatcher[L], selector string) *cache.ListWatch {
+	return listWatch(client, selector, "")
+}
+
+// ListWatchOne feeds an informer with one object.
+func ListWatchOne[L runtime.Object](client listWatcher[L], name string) *cache.ListWatch {
+	return listWatch(client, "", "metadata.name="+name)
+}
+
+func listWatch[L runtime.Object](client listWatcher[L], labels, fields string) *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = selector
+			options.LabelSelector, options.FieldSelector = labels, fields
 			return client.List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = selector
+			options.LabelSelector, options.FieldSelector = labels, fields
 			return client.Watch(ctx, options)
 		},
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,19 +34,30 @@ type Presence struct {
 	clients     *kube.Clients
 	log         *slog.Logger
 	lastContact atomic.Pointer[time.Time]
-	heard       chan struct{}
+	standing    atomic.Pointer[map[string]string]
+	changed     chan struct{}
 }
 
 // New returns a Presence that has not heard from the hub.
 func New(clients *kube.Clients, log *slog.Logger) *Presence {
-	return &Presence{clients: clients, log: log, heard: make(chan struct{}, 1)}
+	return &Presence{clients: clients, log: log, changed: make(chan struct{}, 1)}
 }
 
 // Heard notes a message from the hub.
 func (p *Presence) Heard() {
 	p.lastContact.Store(new(time.Now()))
+	p.signal()
+}
+
+// Show adds keys to the status, in place of those that it was last given.
+func (p *Presence) Show(data map[string]string) {
+	p.standing.Store(&data)
+	p.signal()
+}
+
+func (p *Presence) signal() {
 	select {
-	case p.heard <- struct{}{}:
+	case p.changed <- struct{}{}:
 	default:
 	}
 }
@@ -67,7 +79,7 @@ func (p *Presence) Run(ctx context.Context) {
 
 func (p *Presence) keepStatus(ctx context.Context, write func(context.Context, map[string]string) error) {
 	var (
-		shown   string
+		shown   map[string]string
 		due     time.Time
 		failing bool
 	)
@@ -81,9 +93,14 @@ func (p *Presence) keepStatus(ctx context.Context, write func(context.Context, m
 			}
 		}
 		staleAt := time.Now().Add(fresh)
-		if data["hubLink"] != shown || !time.Now().Before(due) {
+		if standing := p.standing.Load(); standing != nil {
+			maps.Copy(data, *standing)
+		}
+		news := maps.Clone(data)
+		delete(news, "lastContact")
+		if !maps.Equal(news, shown) || !time.Now().Before(due) {
 			wait := p.try(ctx, "write the status ConfigMap", &failing, refreshEvery, func(ctx context.Context) error { return write(ctx, data) })
-			shown, due = data["hubLink"], time.Now().Add(wait)
+			shown, due = news, time.Now().Add(wait)
 		}
 		wait := time.Until(due)
 		if fresh > 0 {
@@ -92,7 +109,7 @@ func (p *Presence) keepStatus(ctx context.Context, write func(context.Context, m
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.heard:
+		case <-p.changed:
 		case <-time.After(wait):
 		}
 	}

@@ -6,10 +6,13 @@ import (
 
 	"towline.io/towline/agent/internal/admit"
 	"towline.io/towline/agent/internal/link"
+	"towline.io/towline/agent/internal/standing"
 	"towline.io/towline/agent/internal/trial"
 	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
 )
+
+const suspension = "the cluster is suspended"
 
 // cluster is a spoke in memory, on which every order succeeds at once, passes its checks, and soaks for as long as it is told.
 type cluster struct {
@@ -21,6 +24,11 @@ type cluster struct {
 	soaks map[string]*soak
 	// released stands for the notes on released Applications.
 	released map[string]admit.Held
+	// answers has the outcome of each app's last command, and answer that of the last one for the cluster.
+	answers map[string]*pb.CommandResult
+	answer  *pb.CommandResult
+
+	autonomous, suspended bool
 }
 
 type soak struct {
@@ -31,6 +39,8 @@ type soak struct {
 
 func newCluster() *cluster {
 	c := &cluster{outbox: link.NewOutbox(), held: map[string]admit.Held{}, released: map[string]admit.Held{}, soaks: map[string]*soak{}}
+	c.answers = map[string]*pb.CommandResult{}
+	c.outbox.SetStanding(standing.Standing{}.Message(nil))
 	c.outbox.SetArgoCD(&pb.ArgoCD{Reconciling: true})
 	return c
 }
@@ -39,6 +49,9 @@ func newCluster() *cluster {
 func (c *cluster) Accept(orders []*pb.Order) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.autonomous {
+		return
+	}
 	for _, order := range orders {
 		c.accept(order)
 	}
@@ -48,6 +61,41 @@ func (c *cluster) Accept(orders []*pb.Order) {
 func (c *cluster) Release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.letGo()
+	c.outbox.Released()
+}
+
+// Settle takes the hub's settings. A simulated cluster has no owner, and so no lock and no Applications of its own.
+func (c *cluster) Settle(settings *pb.Settings) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	autonomous := settings.GetMode() == pb.Mode_MODE_AUTONOMOUS
+	if autonomous {
+		c.letGo()
+	} else if c.autonomous {
+		c.outbox.Reopen()
+	}
+	if c.autonomous = autonomous; c.suspended != settings.GetSuspended() {
+		c.suspended = !c.suspended
+		for app := range c.held {
+			if running := c.soaks[app]; running != nil {
+				c.stopSoak(app)
+				c.startSoak(app, running.terms)
+			}
+			c.outbox.Put(c.report(app))
+		}
+	}
+	if sequence := settings.GetCommand().GetSequence(); sequence > c.answer.GetSequence() {
+		c.answer = refusal(sequence, "a simulated cluster has no Applications of its own")
+	}
+	c.outbox.SetStanding(standing.Standing{Autonomous: autonomous}.Message(c.answer))
+}
+
+func refusal(sequence int64, why string) *pb.CommandResult {
+	return &pb.CommandResult{Sequence: sequence, State: pb.CommandState_COMMAND_STATE_REFUSED, Message: why}
+}
+
+func (c *cluster) letGo() {
 	for app, held := range c.held {
 		if !held.Removed {
 			c.released[app] = held
@@ -56,7 +104,6 @@ func (c *cluster) Release() {
 		c.outbox.Drop(app)
 	}
 	clear(c.held)
-	c.outbox.Released()
 }
 
 func (c *cluster) accept(order *pb.Order) {
@@ -78,15 +125,14 @@ func (c *cluster) accept(order *pb.Order) {
 	}
 	c.held[app] = held
 	delete(c.released, app)
-	report := held.Report(app, pb.State_STATE_HEALTHY)
-	if held.Removed {
-		report.State = pb.State_STATE_REMOVED
-	}
 	if held.Removed && decision == admit.Obey {
 		time.AfterFunc(admit.KeepTombstone, func() { c.drop(app, held) })
 	}
-	if decision == admit.Refuse {
-		report.Refused = order.GetVersion()
+	if sequence := order.GetCommand().GetSequence(); decision != admit.Refuse && sequence > c.answers[app].GetSequence() {
+		c.answers[app] = &pb.CommandResult{Sequence: sequence, State: pb.CommandState_COMMAND_STATE_SUCCEEDED}
+		if c.suspended {
+			c.answers[app] = refusal(sequence, suspension)
+		}
 	}
 	// As on a real spoke, a repeat restarts the soak only if it comes on other terms.
 	terms, running := trial.TermsOf(order), c.soaks[app]
@@ -96,11 +142,27 @@ func (c *cluster) accept(order *pb.Order) {
 			c.startSoak(app, terms)
 		}
 	}
-	report.Soaked = c.soaks[app] != nil && c.soaks[app].done
+	report := c.report(app)
+	if decision == admit.Refuse {
+		report.Refused = order.GetVersion()
+	}
 	c.outbox.Put(report)
 	if decision != admit.Obey {
 		c.outbox.Repeat(app)
 	}
+}
+
+func (c *cluster) report(app string) *pb.Report {
+	report := c.held[app].Report(app, pb.State_STATE_HEALTHY)
+	switch report.Command = c.answers[app]; {
+	case c.suspended:
+		report.State, report.Message = pb.State_STATE_SKIPPED, suspension
+	case c.held[app].Removed:
+		report.State = pb.State_STATE_REMOVED
+	default:
+		report.Soaked = c.soaks[app] != nil && c.soaks[app].done
+	}
+	return report
 }
 
 func (c *cluster) startSoak(app string, terms trial.Terms) {
@@ -112,9 +174,8 @@ func (c *cluster) startSoak(app string, terms trial.Terms) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.soaks[app] == s {
-			report := c.held[app].Report(app, pb.State_STATE_HEALTHY)
-			s.done, report.Soaked = true, true
-			c.outbox.Put(report)
+			s.done = true
+			c.outbox.Put(c.report(app))
 		}
 	})
 }
@@ -131,6 +192,7 @@ func (c *cluster) drop(app string, tombstone admit.Held) {
 	defer c.mu.Unlock()
 	if c.held[app] == tombstone {
 		delete(c.held, app)
+		delete(c.answers, app)
 		c.outbox.Drop(app)
 	}
 }

@@ -57,7 +57,7 @@ func Run(ctx context.Context, hub, dir string, log *slog.Logger) error {
 		c, certs := newCluster(), filepath.Join(dir, "certs", name)
 		client := &link.Client{
 			Hub: hub, CertDir: certs, CAFile: filepath.Join(certs, "ca.crt"), Poll: poll,
-			Cluster: c, Outbox: c.outbox, Dial: lines[name].dial, Log: log.With("cluster", name),
+			Cluster: c, Settle: c.Settle, Outbox: c.outbox, Dial: lines[name].dial, Log: log.With("cluster", name),
 		}
 		group.Go(func() { client.Run(ctx) })
 	}

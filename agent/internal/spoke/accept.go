@@ -1,6 +1,8 @@
 package spoke
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/proto"
 
 	"towline.io/towline/agent/internal/admit"
@@ -15,7 +17,7 @@ func (s *Spoke) Accept(orders []*pb.Order) {
 	defer s.supplier.Changed()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.started {
+	if !s.started || s.standing.Autonomous {
 		return
 	}
 	s.releasing = false
@@ -53,6 +55,9 @@ func (s *Spoke) accept(o *pb.Order) {
 		a.order, a.refused, a.letGo = order{held, desired(o.GetApply()), trial.TermsOf(o), o.GetPreempt()}, nil, false
 		s.apps[key] = a
 	}
+	if decision != admit.Refuse {
+		a.asked = a.asked.Or(o.GetCommand(), time.Now())
+	}
 	s.queue.Add(key)
 }
 
@@ -62,7 +67,7 @@ func desired(apply *pb.Apply) *store.Application {
 	}
 	application := &store.Application{
 		Name: apply.GetName(), Labels: apply.GetLabels(), Annotations: apply.GetAnnotations(),
-		Spec: string(apply.GetSpec()), Digest: apply.GetDigest(),
+		Spec: string(apply.GetSpec()), Digest: apply.GetDigest(), Adopt: apply.GetAdopt(),
 	}
 	for _, c := range apply.GetChecks() {
 		encoded, _ := proto.Marshal(c) // it came from the wire

@@ -28,6 +28,9 @@ const (
 
 // apply enforces the desired Application or, if the API server will not have it, the one that it last took.
 func (s *Spoke) apply(ctx context.Context, a *app, uncached bool) (judge.Verdict, error) {
+	if err := s.mayEnforce(a); err != nil {
+		return judge.Verdict{}, err
+	}
 	if !time.Now().Before(a.retryAt) {
 		verdict, rejected, err := s.tryDesired(ctx, a, uncached)
 		if !rejected {
@@ -98,13 +101,18 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 		return judge.Verdict{}, err
 	case live == nil:
 		if other := s.occupant(key, want.Name); other != "" {
-			return conflict(key, want.Name, other), nil
+			return conflict(want.Name, belongsElsewhere(key, other)), nil
 		}
 	case !belongsTo(live, key):
 		if a.accepted != nil && a.accepted.Name == want.Name {
 			a.accepted = nil
 		}
-		return conflict(key, want.Name, owner(live)), nil
+		if why := barToAdoption(key, live, want); why != "" {
+			return conflict(want.Name, why), nil
+		}
+		if other := s.occupant(key, want.Name); other != "" {
+			return conflict(want.Name, belongsElsewhere(key, other)), nil
+		}
 	case live.DeletionTimestamp != nil && owner(live) == "":
 		return judge.Application(live, live.Spec, false), nil // whoever began this did so with Towline away
 	case live.DeletionTimestamp != nil:
@@ -113,12 +121,11 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 		a.accepted = want
 	}
 
+	lacks := s.supplier.Lacks(argo.NeedsOf(json.RawMessage(want.Spec)))
 	if change := a.plan(live, want); change.needed {
 		// A repair does not wait: what it puts back has run before.
-		if a.accepted != want {
-			if lacks := s.supplier.Lacks(argo.NeedsOf(json.RawMessage(want.Spec))); lacks != (judge.Verdict{}) {
-				return lacks, nil
-			}
+		if a.accepted != want && lacks != (judge.Verdict{}) {
+			return lacks, nil
 		}
 		if change.repair && a.accepted == want && !a.mayRepair() {
 			s.queue.AddAfter(key, repairEvery)
@@ -130,6 +137,9 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 		if err := s.write(ctx, a, live, change); err != nil {
 			return judge.Verdict{}, err
 		}
+		if change.adopts {
+			s.log.Info("adopted an Application", "app", key, "application", want.Name)
+		}
 		live, a.accepted = a.newest, want
 	}
 	if refreshDone(live) {
@@ -137,6 +147,9 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 	}
 	if want != a.record.Desired {
 		return judge.Verdict{}, nil
+	}
+	if lacks.State == pb.State_STATE_FAILED {
+		return lacks, nil
 	}
 	a.judged = live
 	return s.advance(ctx, a, live)
@@ -161,20 +174,12 @@ func (s *Spoke) occupant(key, name string) string {
 	return ""
 }
 
-// conflict names the owner only to its own team.
-func conflict(claimant, name, owner string) judge.Verdict {
-	whose := "belongs to another team"
-	if team, _, _ := strings.Cut(claimant, "/"); strings.HasPrefix(owner, team+"/") {
-		whose = "belongs to the FleetApplication " + owner
-	} else if owner == "" {
-		whose = "already exists and is not Towline's"
-	}
-	return judge.Failed(pb.Layer_LAYER_CONFLICT, fmt.Sprintf("Application %s %s; remove it, or use another name", name, whose))
-}
-
 func (s *Spoke) write(ctx context.Context, a *app, live *argo.Application, c change) error {
 	if live != nil {
 		return s.patch(ctx, a, live, c.operations())
+	}
+	if err := s.mayWrite(nil); err != nil {
+		return err
 	}
 	created, err := s.clients.Applications.Create(ctx, &argo.Application{ObjectMeta: c.meta, Spec: c.spec},
 		metav1.CreateOptions{FieldManager: kube.Manager, FieldValidation: metav1.FieldValidationStrict})
@@ -184,9 +189,10 @@ func (s *Spoke) write(ctx context.Context, a *app, live *argo.Application, c cha
 	return err
 }
 
+// patch fails for an Application that is spared, even with nothing to write.
 func (s *Spoke) patch(ctx context.Context, a *app, live *argo.Application, operations []operation) error {
-	if len(operations) == 0 {
-		return nil
+	if err := s.mayWrite(live); err != nil || len(operations) == 0 {
+		return err
 	}
 	patched, err := s.send(ctx, live, operations)
 	if err == nil {

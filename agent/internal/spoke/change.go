@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/command"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/store"
 	"towline.io/towline/agent/internal/trial"
@@ -40,10 +42,10 @@ var marks = []string{annotationOwner, annotationDigest, annotationOrder, annotat
 
 // reserved annotations are never taken from a template.
 var reserved = slices.Concat(marks, []string{
-	annotationReleased,
+	annotationReleased, annotationAdopted, annotationBreakGlass, command.Annotation,
 	argo.AnnotationRefresh, argo.AnnotationSkipReconcile, "argocd.argoproj.io/hydrate", "notified.notifications.argoproj.io",
 	// With these, an Application on the cluster could take this one for its own resource, and prune it.
-	"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id",
+	argo.AnnotationTrackingID, "argocd.argoproj.io/installation-id",
 })
 
 // refreshProbe asks only for a sign of life. To Argo CD, every value but "hard" is a normal refresh.
@@ -62,6 +64,7 @@ type change struct {
 	spec json.RawMessage // nil to leave it alone
 
 	needed  bool
+	adopts  bool
 	repair  bool // more differs than the refresh that is owed
 	refresh bool // the status says nothing until Argo CD has answered this write
 }
@@ -76,6 +79,7 @@ func (a *app) plan(live *argo.Application, want *store.Application) change {
 		// Even if it changes nothing, a new order is neither proved nor failed by what Argo CD found earlier.
 		retry = arrival.Order != last.Order && (a.trial.Terms != trial.Terms{} || live != nil && len(errorsOn(live)) > 0)
 	}
+	adopts := live != nil && !belongsTo(live, a.record.App)
 	if live == nil {
 		live = &argo.Application{}
 	}
@@ -90,8 +94,11 @@ func (a *app) plan(live *argo.Application, want *store.Application) change {
 	delete(annotations, argo.AnnotationSkipReconcile)
 	delete(annotations, annotationCascade)
 	delete(annotations, annotationReleased)
+	if adopts {
+		annotations[annotationAdopted] = time.Now().UTC().Format(time.RFC3339)
+	}
 
-	c := change{meta: metav1.ObjectMeta{
+	c := change{adopts: adopts, meta: metav1.ObjectMeta{
 		Name:        want.Name,
 		Labels:      merge(live.Labels, want.Labels, cmp.Or(live.Annotations[annotationLabels], released.Labels)),
 		Annotations: annotations,

@@ -45,7 +45,7 @@ func (s *Spoke) Listed() <-chan struct{} { return s.listed }
 func (s *Spoke) Stance() Stance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.stance
+	return Stance{Autonomous: s.standing.Autonomous, Suspended: s.standing.Suspension != ""}
 }
 
 // Wake has every app looked at again.
@@ -61,6 +61,9 @@ func (s *Spoke) Uses() []argo.Needs {
 	for _, a := range s.apps {
 		if a.order.desired != nil {
 			specs = append(specs, json.RawMessage(a.order.desired.Spec))
+		}
+		if a.uses != "" {
+			specs = append(specs, json.RawMessage(a.uses))
 		}
 	}
 	s.mu.Unlock()

@@ -62,6 +62,10 @@ func (s *Spoke) advance(ctx context.Context, a *app, live *argo.Application) (ju
 	case judge.Terminate:
 		operations = terminate(live)
 	case judge.Sync:
+		if a.request.GetSync() != nil && a.request.Due(a.record.Command) {
+			s.queue.AddAfter(a.record.App, retryStart)
+			return verdict, nil // the commanded sync will do for both
+		}
 		operations = startSync(live, judge.Operation(live))
 		fallthrough
 	case judge.Settle:

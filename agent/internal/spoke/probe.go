@@ -110,7 +110,7 @@ func (s *Spoke) probeTarget() (target *argo.Application, found bool) {
 	waiting := 0
 	for key := range s.apps {
 		for _, live := range s.owned(key) {
-			if live.DeletionTimestamp != nil {
+			if live.DeletionTimestamp != nil || glassBroken(live) || s.standing.Suspension != "" {
 				continue
 			}
 			found = true

@@ -1,7 +1,9 @@
 package spoke
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/command"
 	"towline.io/towline/agent/internal/judge"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/store"
@@ -40,6 +43,9 @@ type progress struct {
 	soaked    bool
 	refreshes refreshes
 	checks    checking
+	// request is the newest command as this pass found it, and answer what the hub is told of commands.
+	request command.Request
+	answer  *pb.CommandResult
 }
 
 func (s *Spoke) work(ctx context.Context) bool {
@@ -48,9 +54,12 @@ func (s *Spoke) work(ctx context.Context) bool {
 		return false
 	}
 	defer s.queue.Done(key)
-	if key == endOfRelease {
+	switch key {
+	case endOfRelease:
 		s.endRelease(ctx)
-	} else {
+	case localCommand:
+		s.commandLocal(ctx)
+	default:
 		s.process(ctx, key)
 	}
 	return ctx.Err() == nil
@@ -64,9 +73,10 @@ func (s *Spoke) process(ctx context.Context, key string) {
 		return
 	}
 	newest, letGo := a.order, a.letGo
+	a.request = a.asked
 	s.mu.Unlock()
 	if newest.held != a.record.Held {
-		a.adopt(key, newest)
+		a.take(key, newest)
 	}
 	// The same order may come again on other terms.
 	if a.record.Preempt = newest.preempt; newest.terms != a.trial.Terms {
@@ -82,6 +92,9 @@ func (s *Spoke) process(ctx context.Context, key string) {
 		step = s.release
 	}
 	verdict, err := step(callCtx, a)
+	if why, is := errors.AsType[spared](err); is {
+		verdict, err = judge.Skipped(string(why)), nil
+	}
 	if err == nil {
 		s.queue.Forget(key)
 	} else {
@@ -97,14 +110,17 @@ func (s *Spoke) process(ctx context.Context, key string) {
 	if a.soaked = false; !letGo && a.record.Desired != nil {
 		verdict = s.prove(ctx, a, verdict)
 	}
+	if !letGo {
+		a.answer = s.command(callCtx, a, verdict)
+	}
 	s.publish(a, verdict)
 }
 
-// adopt makes an order the app's record.
-func (a *app) adopt(key string, o order) {
+// take makes an order the app's record.
+func (a *app) take(key string, o order) {
 	a.stopChecks()
 	a.trial = trial.Trial{}
-	next := store.Record{App: key, Held: o.held, Desired: o.desired, Name: a.record.Name}
+	next := store.Record{App: key, Held: o.held, Desired: o.desired, Name: a.record.Name, Command: a.record.Command}
 	if a.record.Desired != nil {
 		next.Name = a.record.Desired.Name
 	}
@@ -112,6 +128,9 @@ func (a *app) adopt(key string, o order) {
 		next.Name, next.Previous = "", a.accepted
 		next.Rejected, next.Waiting = a.record.Rejected, a.record.Waiting
 	} else {
+		if o.held.Cascade {
+			next.Remains = cmp.Or(a.accepted, a.record.Remains)
+		}
 		a.accepted = nil
 	}
 	a.record, a.recorded, a.retryAt, a.repairs = next, false, time.Time{}, nil
@@ -181,12 +200,17 @@ func (s *Spoke) publish(a *app, verdict judge.Verdict) {
 	a.verdict = verdict
 	report := a.record.Held.Report(key, verdict.State)
 	report.Layer, report.Message, report.Soaked = verdict.Layer, verdict.Message, a.soaked
+	report.Adopted, report.Command = s.adopted(key), a.answer
 
+	if a.lastSpec() != a.uses { // only this worker writes it
+		defer s.supplier.Changed()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.apps[key] != a {
 		return
 	}
+	a.uses = a.lastSpec()
 	was := a.occupies
 	if a.occupies = ""; a.accepted != nil {
 		a.occupies = a.accepted.Name
@@ -200,4 +224,11 @@ func (s *Spoke) publish(a *app, verdict judge.Verdict) {
 		a.repeat = false
 		s.outbox.Repeat(key)
 	}
+}
+
+func (a *app) lastSpec() string {
+	if last := cmp.Or(a.accepted, a.record.Remains); last != nil {
+		return last.Spec
+	}
+	return ""
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// annotationReleased holds a note as JSON, and is all that the agent leaves on a released Application.
+	// annotationReleased holds a note as JSON, in place of the marks on a released Application.
 	annotationReleased = "towline.io/released"
 	// endOfRelease is queued like an app. No app has this key.
 	endOfRelease = ""
@@ -63,6 +63,12 @@ func (s *Spoke) Release() {
 		}
 		return
 	}
+	s.letGoOfAll()
+	s.releasing = true
+	s.queue.Add(endOfRelease)
+}
+
+func (s *Spoke) letGoOfAll() {
 	for _, key := range s.cached.ListIndexFuncValues(byOwner) {
 		if key != "" && s.apps[key] == nil { // its record was lost
 			s.apps[key] = &app{record: store.Record{App: key}}
@@ -72,8 +78,6 @@ func (s *Spoke) Release() {
 		a.letGo = true
 		s.queue.Add(key)
 	}
-	s.releasing = true
-	s.queue.Add(endOfRelease)
 }
 
 // release lets go of one app. Its record goes last, so that an agent that restarts midway still knows of it.
@@ -89,14 +93,17 @@ func (s *Spoke) release(ctx context.Context, a *app) (judge.Verdict, error) {
 	for name := range names {
 		live, err := s.read(ctx, a, name, true)
 		if err == nil && live != nil && owner(live) == key {
-			err = s.patch(ctx, a, live, unmark(live, a.record.Held))
+			// Neither a suspension nor a broken glass holds this: it only ends what they interrupt.
+			if live, err = s.send(ctx, live, unmark(live, a.record.Held)); err == nil {
+				a.remember(live)
+			}
 		}
 		if err != nil {
 			return judge.Verdict{}, fmt.Errorf("release Application %s: %w", name, err)
 		}
 	}
 	// The cache must show the note before an order can be checked against it. Its catching up wakes the app.
-	verdict := judge.Progressing("the cluster is leaving")
+	verdict := judge.Progressing("the agent is letting go of the Application")
 	if len(s.owned(key)) > 0 {
 		return verdict, nil
 	}
@@ -125,6 +132,9 @@ func unmark(live *argo.Application, held admit.Held) []operation {
 		delete(annotations, argo.AnnotationRefresh)
 	}
 	operations := []operation{set("/metadata/annotations", annotations)}
+	if live.Annotations[annotationCascade] == "" && glassBroken(live) {
+		return operations // the finalizers are those of whoever broke it
+	}
 	if live.DeletionTimestamp == nil || live.Annotations[annotationCascade] == "" {
 		operations = append(operations, strip(live, resourcesFinalizer)...)
 	}

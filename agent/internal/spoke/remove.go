@@ -2,6 +2,7 @@ package spoke
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -36,6 +37,9 @@ func (s *Spoke) remove(ctx context.Context, a *app, uncached bool) (judge.Verdic
 	verdict := judge.Verdict{State: pb.State_STATE_REMOVED}
 	for _, name := range names {
 		live, err := s.read(ctx, a, name, uncached)
+		if remains := a.record.Remains; err == nil && live == nil && remains != nil && remains.Name == name {
+			live, err = s.revive(ctx, a)
+		}
 		if err == nil && live != nil && belongsTo(live, a.record.App) {
 			verdict, err = judge.Removing(live), s.delete(ctx, a, live)
 		}
@@ -46,7 +50,29 @@ func (s *Spoke) remove(ctx context.Context, a *app, uncached bool) (judge.Verdic
 	if verdict.State != pb.State_STATE_REMOVED {
 		return verdict, nil
 	}
+	a.record.Remains = nil
 	return verdict, s.expire(ctx, a)
+}
+
+// revive returns an Application to cascade from, or nil. One that was deleted on the cluster just before the order has
+// left its workloads behind, and Argo CD deletes those only with an Application of that name.
+func (s *Spoke) revive(ctx context.Context, a *app) (*argo.Application, error) {
+	key, remains := a.record.App, a.record.Remains
+	spec := argo.Unautomated(json.RawMessage(remains.Spec))
+	// Without its project, Argo CD would delete nothing and never drop the finalizer.
+	_, possible, _ := s.projects.GetByKey(s.clients.Applications.GetNamespace() + "/" + argo.NeedsOf(spec).Project) // a local store cannot fail
+	if !possible || s.occupant(key, remains.Name) != "" {
+		return nil, nil
+	}
+	err := s.write(ctx, a, nil, change{spec: spec, meta: metav1.ObjectMeta{
+		Name: remains.Name, Labels: remains.Labels, Finalizers: []string{resourcesFinalizer},
+		Annotations: map[string]string{annotationOwner: key, annotationCascade: "true"},
+	}})
+	if err != nil {
+		return nil, err
+	}
+	s.log.Info("made a deleted Application again, to delete its workloads with it", "app", key, "application", remains.Name)
+	return a.newest, nil
 }
 
 func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) error {
@@ -54,11 +80,20 @@ func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) erro
 	if a.record.Held.Cascade {
 		operations = cascade(live)
 	}
-	if err := s.patch(ctx, a, live, operations); err != nil || live.DeletionTimestamp != nil {
+	if err := s.patch(ctx, a, live, operations); err != nil {
 		return err
 	}
 	if len(operations) > 0 {
 		live = a.newest
+	}
+	if a.record.Remains != nil && len(strip(live, resourcesFinalizer)) > 0 {
+		a.record.Remains = nil // whoever deletes it now, the workloads go too
+		if err := s.store.Save(ctx, a.record); err != nil {
+			return err
+		}
+	}
+	if live.DeletionTimestamp != nil {
+		return nil
 	}
 	// The version matters too: Argo CD rewrites the finalizers without a precondition.
 	return goneIsRace(live, s.clients.Applications.Delete(ctx, live.Name, metav1.DeleteOptions{

@@ -2,9 +2,11 @@
 package spoke
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,9 +16,11 @@ import (
 
 	"towline.io/towline/agent/internal/admit"
 	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/command"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/link"
 	"towline.io/towline/agent/internal/liveness"
+	"towline.io/towline/agent/internal/standing"
 	"towline.io/towline/agent/internal/store"
 	"towline.io/towline/agent/internal/trial"
 	pb "towline.io/towline/proto/towline/v1"
@@ -44,6 +48,11 @@ type Spoke struct {
 	supplier  Supplier
 	onLocal   func(name string, live *argo.Application)
 
+	keeper     *standing.Keeper
+	onStanding func(standing.Standing)
+	// restanding keeps changes of standing in order. It is taken before mu.
+	restanding sync.Mutex
+
 	projects        cache.Store
 	projectInformer cache.Controller
 	checker         Checker
@@ -52,11 +61,14 @@ type Spoke struct {
 	// heard is when the hub last spoke.
 	heard atomic.Pointer[time.Time]
 
-	mu      sync.Mutex
-	apps    map[string]*app
-	loaded  bool
-	started bool
-	stance  Stance
+	mu       sync.Mutex
+	apps     map[string]*app
+	loaded   bool
+	started  bool
+	standing standing.Standing
+	local    local
+	// ended has the outcome of each Application's last commanded sync.
+	ended map[string]command.Entry
 	// releasing is true while the hub is owed the answer to a Release.
 	releasing bool
 	argocd    liveness.Monitor
@@ -69,9 +81,11 @@ type app struct {
 	// Guarded by Spoke.mu.
 	order    order
 	refused  *pb.Version
-	repeat   bool   // the hub is owed the report even if it has not changed
-	occupies string // the name of the Application that the app has made
-	letGo    bool   // the app is being released
+	repeat   bool            // the hub is owed the report even if it has not changed
+	occupies string          // the name of the Application that the app has made
+	letGo    bool            // the app is being released
+	asked    command.Request // the newest command
+	uses     string          // the spec that ran last, while it may have to be written again
 
 	// Only the worker that has the app touches the rest.
 	record store.Record
@@ -90,6 +104,7 @@ type order struct {
 func New(clients *kube.Clients, checker Checker, outbox *link.Outbox, log *slog.Logger) *Spoke {
 	s := &Spoke{clients: clients, outbox: outbox, log: log, apps: map[string]*app{}, ready: make(chan struct{})}
 	s.listed, s.supplier, s.onLocal = make(chan struct{}), noSupplier{}, func(string, *argo.Application) {}
+	s.keeper, s.onStanding, s.ended = standing.New(clients, log, s.restand), func(standing.Standing) {}, map[string]command.Entry{}
 	s.checker, s.checkSlots = checker, make(chan struct{}, maxChecking)
 	s.projects, s.projectInformer = s.newProjectInformer()
 	s.markReady = sync.OnceFunc(func() { close(s.ready) })
@@ -125,6 +140,10 @@ func (s *Spoke) Run(ctx context.Context) {
 	defer group.Wait()
 	defer s.queue.ShutDown()
 
+	if !s.retry(ctx, s.loadStanding) {
+		return
+	}
+	group.Go(func() { s.keeper.Run(ctx) })
 	if !s.retry(ctx, s.load) || !s.retry(ctx, s.reach) || !s.retry(ctx, s.takeCustody) {
 		return
 	}
@@ -134,9 +153,9 @@ func (s *Spoke) Run(ctx context.Context) {
 	if !s.retry(ctx, s.synced) {
 		return
 	}
-	close(s.listed)
-	s.supplier.Changed()
+	s.markListed()
 	s.judgeAll(ctx)
+	s.commandLocal(ctx)
 	s.start()
 	for range workers {
 		group.Go(func() {
@@ -166,6 +185,17 @@ func (s *Spoke) retry(ctx context.Context, step func(context.Context) error) boo
 	}
 }
 
+func (s *Spoke) loadStanding(ctx context.Context) error {
+	err := s.keeper.Load(ctx)
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.local.result = s.keeper.Command().Result()
+		s.publishStanding()
+	}
+	return err
+}
+
 func (s *Spoke) load(ctx context.Context) error {
 	records, err := s.store.Load(ctx)
 	s.mu.Lock()
@@ -177,8 +207,10 @@ func (s *Spoke) load(ctx context.Context) error {
 		if record.Desired != nil && !record.Waiting {
 			a.occupies = record.Desired.Name
 		}
-		s.apps[record.App] = a
-		s.outbox.Put(record.Held.Report(record.App, pb.State_STATE_UNSPECIFIED))
+		a.uses, s.apps[record.App] = a.lastSpec(), a
+		report := record.Held.Report(record.App, pb.State_STATE_UNSPECIFIED)
+		report.Command = record.Command.Result()
+		s.outbox.Put(report)
 	}
 	return err
 }
@@ -188,6 +220,25 @@ func (s *Spoke) synced(ctx context.Context) error {
 		return errNoWatch
 	}
 	return nil
+}
+
+func (s *Spoke) markListed() {
+	defer s.supplier.Changed()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(s.listed)
+	if s.standing.Autonomous {
+		s.letGoOfAll()
+	}
+}
+
+func (s *Spoke) isListed() bool {
+	select {
+	case <-s.listed:
+		return true
+	default:
+		return false
+	}
 }
 
 // judgeAll goes over every recorded app once, so that a restart does not show on the hub.
@@ -224,16 +275,19 @@ func (s *Spoke) start() {
 
 func (s *Spoke) added(live *argo.Application) {
 	s.tell(nil, live)
+	s.witness(live.Name, live)
 	s.changedHands(live)
 }
 
 func (s *Spoke) deleted(old *argo.Application) {
 	s.tell(old, nil)
+	s.witness(old.Name, nil)
 	s.changedHands(old)
 }
 
 func (s *Spoke) updated(old, live *argo.Application) {
 	s.tell(old, live)
+	s.witness(live.Name, live)
 	if old.Refreshing() && !live.Refreshing() || live.Status.ReconciledAt > old.Status.ReconciledAt {
 		s.mu.Lock()
 		s.argocd.Alive(time.Now())
@@ -244,7 +298,14 @@ func (s *Spoke) updated(old, live *argo.Application) {
 	}
 	if key := owner(live); key != "" {
 		s.queue.Add(key)
+	} else if !sameForClaimants(old, live) {
+		s.changedHands(live)
 	}
+}
+
+// sameForClaimants reports whether only what has no bearing on taking the Application over has changed.
+func sameForClaimants(old, live *argo.Application) bool {
+	return maps.Equal(old.Annotations, live.Annotations) && len(old.OwnerReferences) == len(live.OwnerReferences) && bytes.Equal(old.Spec, live.Spec)
 }
 
 // changedHands wakes an Application's owner, and every app that wants its name.
@@ -263,6 +324,7 @@ func (s *Spoke) wakeAll() {
 	for key := range s.apps {
 		s.queue.Add(key)
 	}
+	s.queue.Add(localCommand)
 }
 
 func (s *Spoke) wakeClaimants(name string) {

@@ -49,16 +49,21 @@ func (s *Spoke) hold(live *argo.Application) (window.Hold, bool) {
 	return window.Evaluate(windows, subject, time.Now()), len(windows) > 0
 }
 
-// awaitWindow returns why a pending sync is held, if it is, and has the app woken when that may change.
 func (s *Spoke) awaitWindow(a *app, live *argo.Application) string {
+	reason := s.watchWindow(a.record.App, live)
+	a.held = reason != ""
+	return reason
+}
+
+// watchWindow returns why a pending sync is held, if it is, and has the key queued when that may change.
+func (s *Spoke) watchWindow(key string, live *argo.Application) string {
 	hold, windowed := s.hold(live)
 	if windowed {
-		s.queue.AddAfter(a.record.App, recheckWindows)
+		s.queue.AddAfter(key, recheckWindows)
 	}
 	if !hold.Until.IsZero() {
-		s.queue.AddAfter(a.record.App, time.Until(hold.Until))
+		s.queue.AddAfter(key, time.Until(hold.Until))
 	}
-	a.held = hold.Reason != ""
 	return hold.Reason
 }
 

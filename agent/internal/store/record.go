@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/agent/internal/admit"
+	"towline.io/towline/agent/internal/command"
 	"towline.io/towline/agent/internal/trial"
 )
 
@@ -39,8 +40,12 @@ type Record struct {
 	Waiting bool `json:"waiting,omitempty"`
 	// Name is that of the Application that a tombstone removes, if it is known.
 	Name string `json:"name,omitempty"`
+	// Remains is what ran before a tombstone that cascades, until Argo CD is sure to delete its workloads.
+	Remains *Application `json:"remains,omitempty"`
 	// GoneAt is when a tombstone's Application was found gone.
 	GoneAt time.Time `json:"goneAt,omitzero"`
+	// Command outlasts orders, and the Application.
+	Command command.Entry `json:"command,omitzero"`
 
 	// The rest is about the held order, and starts afresh with the next.
 	Trial   trial.Trial `json:"trial,omitzero"`
@@ -66,6 +71,7 @@ type Application struct {
 	// Spec is text, so that a record can hold even one that is not JSON.
 	Spec   string `json:"spec"`
 	Digest string `json:"digest"`
+	Adopt  bool   `json:"adopt,omitempty"`
 	// Checks are in their wire form, which keeps a kind that only a later agent knows.
 	Checks [][]byte `json:"checks,omitempty"`
 }

@@ -1,0 +1,83 @@
+package command
+
+import (
+	"encoding/json"
+	"maps"
+	"strconv"
+
+	"towline.io/towline/agent/internal/argo"
+	pb "towline.io/towline/proto/towline/v1"
+)
+
+const (
+	// Annotation holds the last command that was started on an Application.
+	Annotation = "towline.io/last-command"
+	// infoName, in a sync's operation, has the sequence of the command that asked for it.
+	infoName = "Towline command"
+
+	verbSync      = "Sync"
+	verbRefresh   = "Refresh"
+	verbTerminate = "Terminate"
+)
+
+type mark struct {
+	Sequence int64  `json:"sequence"`
+	Verb     string `json:"verb"`
+	// Sync is the startedAt of the sync that is terminated, if one was running.
+	Sync string `json:"sync,omitempty"`
+}
+
+// markOn returns the zero value for an Application that is nil, or has no mark or a damaged one.
+func markOn(live *argo.Application) (m mark) {
+	if live == nil || json.Unmarshal([]byte(live.Annotations[Annotation]), &m) != nil {
+		return mark{}
+	}
+	return m
+}
+
+// Start is one write to the version of the Application that was read.
+type Start struct {
+	Verb string
+	// Annotations replace the Application's.
+	Annotations map[string]string
+	Sync        *argo.Operation
+	Terminate   bool
+}
+
+func start(c *pb.Command, live *argo.Application) *Start {
+	s, m := &Start{Annotations: map[string]string{}}, mark{Sequence: c.Sequence}
+	maps.Copy(s.Annotations, live.Annotations)
+	switch verb := c.Verb.(type) {
+	case *pb.Command_Sync:
+		m.Verb, s.Sync = verbSync, operation(live, c.Sequence, verb.Sync.GetPrune())
+	case *pb.Command_Refresh:
+		m.Verb, s.Annotations[argo.AnnotationRefresh] = verbRefresh, "normal"
+		if verb.Refresh.GetHard() {
+			s.Annotations[argo.AnnotationRefresh] = "hard"
+		}
+	case *pb.Command_Terminate:
+		if m.Verb, s.Terminate = verbTerminate, true; live.Operation != nil {
+			m.Sync = live.Status.OperationState.StartedAt
+		}
+	}
+	text, _ := json.Marshal(m) // plain fields cannot fail
+	s.Verb, s.Annotations[Annotation] = m.Verb, string(text)
+	return s
+}
+
+// operation names no revision, so Argo CD syncs to the spec's. It counts as automated, so that every window holds it.
+func operation(live *argo.Application, sequence int64, prune bool) *argo.Operation {
+	var spec struct {
+		SyncPolicy struct {
+			SyncOptions []string        `json:"syncOptions"`
+			Retry       json.RawMessage `json:"retry"`
+		} `json:"syncPolicy"`
+	}
+	_ = json.Unmarshal(live.Spec, &spec) // the API server has checked it
+	return &argo.Operation{
+		Sync:        argo.Sync{Prune: prune, SyncOptions: spec.SyncPolicy.SyncOptions},
+		InitiatedBy: argo.Initiator{Username: "towline", Automated: true},
+		Retry:       spec.SyncPolicy.Retry,
+		Info:        []argo.Info{{Name: infoName, Value: strconv.FormatInt(sequence, 10)}},
+	}
+}

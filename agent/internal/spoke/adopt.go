@@ -1,0 +1,59 @@
+package spoke
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+
+	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/judge"
+	"towline.io/towline/agent/internal/store"
+	pb "towline.io/towline/proto/towline/v1"
+)
+
+// annotationAdopted has the time at which an Application that was already there was taken over.
+const annotationAdopted = "towline.io/adopted"
+
+// barToAdoption says why an Application that does not belong to an app may not be taken over, or nothing if it may.
+func barToAdoption(key string, live *argo.Application, want *store.Application) string {
+	switch {
+	case owner(live) != "":
+		return belongsElsewhere(key, owner(live))
+	case noteOn(live).App != "":
+		return fmt.Sprintf("was let go by %s, which may take it back; remove it or its annotation %s, or use another name",
+			rival(key, noteOn(live).App), annotationReleased)
+	case !want.Adopt:
+		return "already exists and is not Towline's; set spec.adopt to take it over, or use another name"
+	case live.DeletionTimestamp != nil:
+		return "is being deleted, and will then be made again"
+	case argo.NeedsOf(live.Spec).Project != argo.NeedsOf(json.RawMessage(want.Spec)).Project:
+		return "cannot be adopted: it is in another project; move it to the template's, or use another name"
+	// Either owner would put its own spec back, or delete the Application.
+	case len(live.OwnerReferences) > 0:
+		return fmt.Sprintf("cannot be adopted: its owner is a resource of kind %s; orphan it first", live.OwnerReferences[0].Kind)
+	case live.Annotations[argo.AnnotationTrackingID] != "":
+		return "cannot be adopted: another Application manages it; take it out of that one, and remove its annotation " + argo.AnnotationTrackingID
+	}
+	return ""
+}
+
+func belongsElsewhere(key, owner string) string {
+	return "belongs to " + rival(key, owner) + "; remove it, or use another name"
+}
+
+// rival names another app only to its own team.
+func rival(key, other string) string {
+	if path.Dir(key) != path.Dir(other) {
+		return "another team"
+	}
+	return "the FleetApplication " + other
+}
+
+func conflict(name, why string) judge.Verdict {
+	return judge.Failed(pb.Layer_LAYER_CONFLICT, "Application "+name+" "+why)
+}
+
+func (s *Spoke) adopted(key string) bool {
+	return slices.ContainsFunc(s.owned(key), func(live *argo.Application) bool { return live.Annotations[annotationAdopted] != "" })
+}
