@@ -63,5 +63,10 @@ func TestStatusFollowsTheLink(t *testing.T) {
 		if synctest.Wait(); writes.Load() != 10 {
 			t.Errorf("%d writes in 10 periods of a busy link", writes.Load())
 		}
+
+		p.Show(map[string]string{"mode": "Autonomous"})
+		if synctest.Wait(); (*shown.Load())["mode"] != "Autonomous" {
+			t.Errorf("the standing is not shown at once: %v", *shown.Load())
+		}
 	})
 }

@@ -36,3 +36,26 @@ func TestASimulatedClusterSoaksEachOrder(t *testing.T) {
 		}
 	})
 }
+
+func TestASimulatedClusterAnswersSettingsAndCommands(t *testing.T) {
+	c := newCluster()
+	command := func(sequence int64) *pb.Status {
+		c.Accept([]*pb.Order{{
+			App: "shop/orders", Version: &pb.Version{Epoch: "e", Sequence: 1},
+			Action: &pb.Order_Apply{Apply: &pb.Apply{Digest: "d"}}, Command: &pb.Command{Sequence: sequence},
+		}})
+		return c.outbox.Snapshot()
+	}
+	c.Settle(&pb.Settings{Mode: pb.Mode_MODE_MANAGED, Suspended: true})
+	if r := command(1).Reports[0]; r.State != pb.State_STATE_SKIPPED || r.Command.GetState() != pb.CommandState_COMMAND_STATE_REFUSED {
+		t.Errorf("suspended: %v", r)
+	}
+	c.Settle(&pb.Settings{Mode: pb.Mode_MODE_AUTONOMOUS})
+	if s := command(2); len(s.Reports) > 0 || s.Standing.GetMode() != pb.Mode_MODE_AUTONOMOUS {
+		t.Errorf("autonomous: %v", s)
+	}
+	c.Settle(&pb.Settings{Mode: pb.Mode_MODE_MANAGED})
+	if r := command(2).Reports[0]; r.State != pb.State_STATE_HEALTHY || r.Command.GetState() != pb.CommandState_COMMAND_STATE_SUCCEEDED {
+		t.Errorf("managed: %v", r)
+	}
+}

@@ -191,7 +191,7 @@ func TestASecondClaimantWaitsForTheName(t *testing.T) {
 	if r := c.reports("web/orders", 1, failed); r.GetLayer() != pb.Layer_LAYER_CONFLICT || strings.Contains(r.GetMessage(), orders) {
 		t.Errorf("report: %v", r)
 	}
-	if told := conflict("shop/cart", "orders", orders).Message; !strings.Contains(told, orders) {
+	if told := belongsElsewhere("shop/cart", orders); !strings.Contains(told, orders) {
 		t.Errorf("the owner's own team is told: %s", told)
 	}
 	c.deleteLocally()

@@ -2,11 +2,13 @@ package spoke
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/agent/internal/argo"
+	pb "towline.io/towline/proto/towline/v1"
 )
 
 func cascading(live *argo.Application) bool {
@@ -82,5 +84,47 @@ func TestALostRecordRemovesNothing(t *testing.T) {
 	c.reports(orders, 1, healthy)
 	if c.live().UID != uid {
 		t.Error("the Application was made again")
+	}
+}
+
+// Argo CD deletes the workloads of an Application that is being deleted and has its finalizer.
+func TestDeletingAtBothEndsAtOnceLeavesNothing(t *testing.T) {
+	c := newCluster(t)
+	_, err := c.user.AppProjects.Create(t.Context(), &argo.AppProject{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}, metav1.CreateOptions{})
+	c.must(err)
+	c.restart()
+	for round := range int64(24) {
+		sequence := 2*round + 1
+		c.order(orders, sequence, spec("v1"))
+		c.reports(orders, sequence, progressing)
+		switch round % 4 {
+		case 1: // as Argo CD's own CLI deletes
+			c.edit(`{"metadata":{"finalizers":["` + resourcesFinalizer + `"]}}`)
+		case 2: // the deletion outlasts the order's arrival, and can take no finalizer
+			c.edit(`{"metadata":{"finalizers":["example.com/theirs"]}}`)
+		case 3: // the agent cannot put it back before the order comes
+			c.Settle(&pb.Settings{Suspended: true})
+			c.reports(orders, sequence, skipped)
+		}
+		c.deleteLocally()
+		c.orderRemoval(orders, sequence+1, true)
+		switch round % 4 {
+		case 2:
+			c.reports(orders, sequence+1, removing)
+			c.edit(`{"metadata":{"finalizers":null}}`)
+		case 3:
+			c.reports(orders, sequence+1, skipped)
+			c.Settle(&pb.Settings{})
+		}
+		c.becomes(func(live *argo.Application) bool { return cascading(live) && live.Annotations[annotationCascade] != "" })
+		if live := c.live(); round%4 >= 2 && strings.Contains(string(live.Spec), "automated") {
+			t.Fatalf("round %d: it was made again to sync: %s", round, live.Spec)
+		}
+		c.reports(orders, sequence+1, removing)
+		c.edit(`{"metadata":{"finalizers":null}}`)
+		c.reports(orders, sequence+1, removed)
+		if live := c.live(); live != nil {
+			t.Fatalf("round %d left %+v", round, live)
+		}
 	}
 }
