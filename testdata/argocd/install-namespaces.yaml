@@ -64,8 +64,23 @@ manifests:
     resources:
     - appprojects
     verbs:
+    - get
     - list
     - watch
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
   - apiGroups:
     - argoproj.io
     resources:

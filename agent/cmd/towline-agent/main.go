@@ -28,6 +28,7 @@ import (
 	"towline.io/towline/agent/internal/proxy"
 	"towline.io/towline/agent/internal/spoke"
 	"towline.io/towline/agent/internal/standing"
+	"towline.io/towline/agent/internal/supply"
 	"towline.io/towline/internal/version"
 )
 
@@ -76,13 +77,18 @@ func run(o options) error {
 
 	outbox := link.NewOutbox()
 	cluster, status := spoke.New(clients, check.New(o.checks), outbox, log), presence.New(clients, log)
+	supplies, err := supply.New(config, supply.Options{Namespace: o.namespace, ArgoCDNamespace: o.argoCD.Namespace}, cluster, outbox, log)
+	if err != nil {
+		return err
+	}
+	cluster.SetSupplier(supplies)
 	local := inventory.New(clients, cluster.Listed(), outbox.Wake, log)
 	cluster.OnLocal(local.Observe)
 	outbox.Attach(local)
 	cluster.OnStanding(func(s standing.Standing) { status.Show(s.Data()) })
 	client := &link.Client{
 		Hub: o.hub, CertDir: o.certDir, CAFile: o.caFile, Image: os.Getenv("TOWLINE_IMAGE"),
-		Cluster: cluster, Settle: cluster.Settle, Outbox: outbox, Log: log, Want: local.Want,
+		Cluster: cluster, Settle: cluster.Settle, Supply: supplies.Supply, Outbox: outbox, Log: log, Want: local.Want,
 		Heard: func() { status.Heard(); cluster.Heard() },
 	}
 	if o.proxyDir != "" {
@@ -96,10 +102,12 @@ func run(o options) error {
 	group.Go(func() error { return serveHealth(ctx, o.healthAddress, cluster.Ready()) })
 	group.Go(func() error { cluster.Run(ctx); return nil })
 	group.Go(func() error { status.Run(ctx); return nil })
+	group.Go(func() error { supplies.Run(ctx); return nil })
 	group.Go(func() error { local.Run(ctx); return nil })
 	group.Go(func() error { argoCD.Run(ctx); return nil })
 	select {
 	case <-cluster.Ready():
+		<-supplies.Ready()
 		client.Run(ctx)
 	case <-ctx.Done():
 	}

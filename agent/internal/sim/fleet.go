@@ -55,9 +55,11 @@ func Run(ctx context.Context, hub, dir string, log *slog.Logger) error {
 		lines[name] = &line{}
 		update(name)
 		c, certs := newCluster(), filepath.Join(dir, "certs", name)
+		supplies := newStock()
+		c.outbox.Attach(supplies)
 		client := &link.Client{
 			Hub: hub, CertDir: certs, CAFile: filepath.Join(certs, "ca.crt"), Poll: poll,
-			Cluster: c, Settle: c.Settle, Outbox: c.outbox, Dial: lines[name].dial, Log: log.With("cluster", name),
+			Cluster: c, Settle: c.Settle, Supply: supplies.supply, Outbox: c.outbox, Dial: lines[name].dial, Log: log.With("cluster", name),
 		}
 		group.Go(func() { client.Run(ctx) })
 	}

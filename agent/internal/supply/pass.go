@@ -24,6 +24,8 @@ import (
 
 const (
 	retryEvery = 2 * time.Second
+	// headStart lets Argo CD see a supply before its Application, which would otherwise fail until its next refresh.
+	headStart = 250 * time.Millisecond
 	// An object is written writeBurst times at once, then once each writeEvery, so that a fight with another controller is slow.
 	writeBurst = 10
 	writeEvery = 10 * time.Second
@@ -44,6 +46,7 @@ func (k *Keeper) pass(ctx context.Context) (done bool) {
 	done, news := true, false
 	uses := k.usesFor(items)
 	usable := sets.New[string]()
+	lacks := map[*item]judge.Verdict{}
 	var unused []*item
 	for _, it := range items {
 		if it.withdrawal != nil && (it.withdrawal.GetAtOnce() || !slices.ContainsFunc(uses, k.usedBy(it))) {
@@ -51,10 +54,14 @@ func (k *Keeper) pass(ctx context.Context) (done bool) {
 			continue
 		}
 		lack, settled := k.place(ctx, it, usable)
-		news, done = k.record(it, lack) || news, done && settled
+		lacks[it], done = lack, done && settled
 		if it.usable {
 			usable.Insert(it.name)
 		}
+	}
+	time.Sleep(time.Until(k.wrote.Add(headStart)))
+	for it, lack := range lacks {
+		news = k.record(it, lack) || news
 	}
 	for _, it := range slices.Backward(unused) {
 		if !k.mayWrite(it) {
@@ -154,6 +161,8 @@ func (k *Keeper) place(ctx context.Context, it *item, usable sets.Set[string]) (
 		return k.explain(it, errForeign), true
 	case it.want.problem != "":
 		return judge.Failed(s.layer, fmt.Sprintf("AppProject %s cannot be sent: %s", it.name, it.want.problem)), true
+	case it.want.body == "" && it.kind == repository:
+		return judge.Verdict{}, true // the hub may never send it again, and Argo CD says whether it works
 	case it.want.body == "":
 		return judge.Awaiting(s.layer, fmt.Sprintf("%s %s was edited on the cluster; waiting for the hub to send it again", s.kind, it.name)), true
 	case cached.has(it.want):
@@ -199,6 +208,7 @@ func (k *Keeper) write(ctx context.Context, it *item) error {
 	}
 	if err = s.write(ctx, it.name, live, it.want); err == nil {
 		it.writes.Allow()
+		k.wrote = time.Now()
 		k.log.Info("wrote a supply", "kind", s.kind, "name", it.name)
 	}
 	return err

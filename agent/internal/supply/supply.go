@@ -56,6 +56,8 @@ type Keeper struct {
 	ready    chan struct{}
 	// deleted are the objects that are gone and may still be cached. Only Run touches it.
 	deleted sets.Set[types.UID]
+	// wrote is when the last object was written. Only Run touches it.
+	wrote time.Time
 
 	mu    sync.Mutex
 	items map[key]*item
@@ -116,6 +118,7 @@ func (k *Keeper) Run(ctx context.Context) {
 		informers.Go(func() { s.informer.RunWithContext(ctx) })
 	}
 	markReady := sync.OnceFunc(func() { close(k.ready) })
+	defer markReady()
 	defer time.AfterFunc(firstRead, markReady).Stop()
 	if !cache.WaitForCacheSync(ctx.Done(), k.shelves[project].informer.HasSynced, k.shelves[repository].informer.HasSynced) {
 		return

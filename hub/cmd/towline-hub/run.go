@@ -38,6 +38,7 @@ import (
 	"towline.io/towline/hub/internal/replica"
 	"towline.io/towline/hub/internal/scheme"
 	"towline.io/towline/hub/internal/stream"
+	"towline.io/towline/hub/internal/supply"
 	"towline.io/towline/hub/internal/tenancy"
 )
 
@@ -110,6 +111,14 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
+	secrets, err := pin.SetupSecrets(mgr, o.argoCDNamespace)
+	if err != nil {
+		return err
+	}
+	supplies, err := supply.Setup(ctx, mgr, supply.Options{Fleet: view, Projects: projects, Secrets: secrets})
+	if err != nil {
+		return err
+	}
 	advertised, err := findAddress(mgr, o)
 	if err != nil {
 		return err
@@ -128,12 +137,12 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	}
 	server, err := stream.Setup(ctx, mgr, stream.Options{
 		Listener: listener, TLS: authority.ServerTLS(), ClusterOf: pki.ClusterOf, Replica: self, Fleet: view, Ledgers: ledgers,
-		Topics: []stream.Topic{local},
+		Topics: []stream.Topic{supplies, local},
 	})
 	if err != nil {
 		return err
 	}
-	pins, err := setupPins(mgr, o, projects)
+	pins, err := setupPins(mgr, o, projects, secrets)
 	if err != nil {
 		return err
 	}
@@ -162,9 +171,9 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 }
 
 // setupPins returns nil if pinning is off.
-func setupPins(mgr manager.Manager, o options, projects *project.Store) (pins application.Pins, err error) {
+func setupPins(mgr manager.Manager, o options, projects *project.Store, secrets *pin.Secrets) (pins application.Pins, err error) {
 	if o.pinning {
-		return pin.Setup(mgr, pin.Options{ArgoCDNamespace: o.argoCDNamespace, Projects: projects, Interval: o.pinningInterval})
+		return pin.Setup(mgr, pin.Options{ArgoCDNamespace: o.argoCDNamespace, Projects: projects, Secrets: secrets, Interval: o.pinningInterval})
 	}
 	slog.New(logr.ToSlogHandler(mgr.GetLogger())).Warn("Pinning is off: a push to a branch reaches every cluster at once, whatever an app's waves say")
 	return pins, nil

@@ -98,7 +98,8 @@ func (g gitOps) instanceRules() []rbacv1.PolicyRule {
 	custody.ResourceNames = []string{agentName}
 	rules := []rbacv1.PolicyRule{
 		permit(argoGroup, "applications", "get", "list", "watch", "create", "update", "patch", "delete"),
-		permit(argoGroup, "appprojects", "list", "watch"),
+		permit(argoGroup, "appprojects", "get", "list", "watch", "create", "update", "delete"),
+		permit("", "secrets", "get", "list", "watch", "create", "update", "delete"),
 		permit(argoGroup, "argocds", "list"),
 		permit("apps", "statefulsets", "list"),
 		permit("apps", "deployments", "list"),

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/hub/internal/render"
 )
@@ -38,10 +39,16 @@ type secret struct {
 	template bool
 	// err is why the Secret cannot be used.
 	err error
+	// travel is the value of v1alpha1.LabelTravel, and data what would be sent.
+	travel string
+	data   map[string][]byte
 }
 
 func readSecret(object *corev1.Secret) secret {
 	s := secret{name: object.Name, template: object.Labels[secretTypeLabel] == "repo-creds"}
+	if s.travel = object.Labels[v1alpha1.LabelTravel]; s.travel == "true" {
+		s.data = portable(object.Data)
+	}
 	text := func(key string) string {
 		return strings.TrimSpace(strings.TrimPrefix(string(object.Data[key]), "\ufeff"))
 	}
@@ -74,24 +81,31 @@ func readSecret(object *corev1.Secret) secret {
 // choose returns the Secret for a source, and whether one gives that repository to the source's project. As in
 // Argo CD, a repository Secret with no credentials takes those of the longest repo-creds prefix.
 func choose(secrets map[string]secret, source render.Source) (found secret, scoped bool) {
-	url := project.NormalizeURL(source.RepoURL)
-	var template secret
-	for _, s := range secrets {
-		switch {
-		case s.url == "" || s.project != "" && s.project != source.Project:
-		case !s.template && s.url == url && s.outranks(found):
-			found = s
-		case s.template && s.covers(url) && s.outranks(template):
-			template = s
-		}
-	}
-	if found.credentials == (credentials{}) && found.err == nil && template.name != "" {
+	found, template := candidates(secrets, source, func(s secret) bool { return s.project == "" || s.project == source.Project })
+	if found.borrows() && template.name != "" {
 		found.credentials, found.err = template.credentials, template.err
 		found.proxy, found.noProxy = cmp.Or(found.proxy, template.proxy), cmp.Or(found.noProxy, template.noProxy)
 		found.oci, found.plainHTTP = found.oci || template.oci, found.plainHTTP || template.plainHTTP
 	}
 	return found, found.project != ""
 }
+
+// candidates returns the best eligible Secret of each type for a source. Either may be the zero value.
+func candidates(secrets map[string]secret, source render.Source, eligible func(secret) bool) (repository, template secret) {
+	url := project.NormalizeURL(source.RepoURL)
+	for _, s := range secrets {
+		switch {
+		case s.url == "" || !eligible(s):
+		case !s.template && s.url == url && s.outranks(repository):
+			repository = s
+		case s.template && s.covers(url) && s.outranks(template):
+			template = s
+		}
+	}
+	return repository, template
+}
+
+func (s secret) borrows() bool { return s.credentials == (credentials{}) && s.err == nil }
 
 // outranks prefers a project's own Secret, then the longer prefix, then the first name.
 func (s secret) outranks(other secret) bool {

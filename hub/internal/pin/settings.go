@@ -22,6 +22,7 @@ const (
 type Options struct {
 	ArgoCDNamespace string
 	Projects        *project.Store
+	Secrets         *Secrets
 	Interval        time.Duration
 }
 
@@ -37,11 +38,8 @@ func Setup(mgr manager.Manager, o Options) (*Pins, error) {
 		}, func(c *corev1.ConfigMap) map[string]string { return c.Data })
 	}
 	s := settings{
-		projects: o.Projects,
-		secrets: mirror.New(api, mirror.Query{
-			Resource: corev1.SchemeGroupVersion.WithResource("secrets"), Namespace: o.ArgoCDNamespace,
-			Labels: secretTypeLabel + " in (repository,repo-creds)",
-		}, readSecret),
+		projects:     o.Projects,
+		secrets:      o.Secrets,
 		certificates: configMap(certificatesName),
 		knownHosts:   configMap(knownHostsName),
 	}
@@ -50,13 +48,13 @@ func Setup(mgr manager.Manager, o Options) (*Pins, error) {
 	s.secrets.Subscribe(p.settingsChanged)
 	s.certificates.Subscribe(p.settingsChanged)
 	s.knownHosts.Subscribe(p.settingsChanged)
-	return p, errors.Join(mgr.Add(s.secrets), mgr.Add(s.certificates), mgr.Add(s.knownHosts), mgr.Add(p))
+	return p, errors.Join(mgr.Add(s.certificates), mgr.Add(s.knownHosts), mgr.Add(p))
 }
 
 // settings are what the hub's Argo CD namespace says about repositories.
 type settings struct {
 	projects                 *project.Store
-	secrets                  *mirror.Mirror[secret]
+	secrets                  *Secrets
 	certificates, knownHosts *mirror.Mirror[map[string]string]
 }
 

@@ -37,7 +37,9 @@ func TestSettingsTakeEffectAtOnce(t *testing.T) {
 	mgr := hubtest.Manager(t, apiServer.Config, namespace)
 	projects, err := project.Setup(mgr, namespace)
 	hubtest.Must(t, err)
-	pins, err := Setup(mgr, Options{ArgoCDNamespace: namespace, Projects: projects, Interval: time.Hour})
+	secrets, err := SetupSecrets(mgr, namespace)
+	hubtest.Must(t, err)
+	pins, err := Setup(mgr, Options{ArgoCDNamespace: namespace, Projects: projects, Secrets: secrets, Interval: time.Hour})
 	hubtest.Must(t, err)
 
 	var mu sync.Mutex

@@ -10,6 +10,8 @@ import (
 
 	"github.com/gobwas/glob"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"towline.io/towline/api/v1alpha1"
 )
 
 // appProject is the part of Argo CD's kind that Towline reads.
@@ -23,6 +25,8 @@ type appProjectSpec struct {
 	SourceRepos      []string `json:"sourceRepos"`
 
 	Destinations []destinationSpec `json:"destinations"`
+
+	whole []byte
 }
 
 // Project is an AppProject with its patterns compiled.
@@ -31,12 +35,15 @@ type Project struct {
 	namespaces      []matcher
 	allowed, denied []matcher
 	destinations    []destination
+	whole           []byte
+	allowsLocal     bool
 }
 
 type matcher func(string) bool
 
 func compile(object *appProject) *Project {
 	p := &Project{name: object.Name, namespace: object.Namespace, destinations: compileDestinations(object.Spec.Destinations)}
+	p.whole, p.allowsLocal = object.Spec.whole, object.Annotations[v1alpha1.AnnotationAllowLocalProject] == "true"
 	for _, pattern := range object.Spec.SourceNamespaces {
 		p.namespaces = append(p.namespaces, globMatcher(pattern))
 		if len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {

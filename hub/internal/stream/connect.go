@@ -160,9 +160,7 @@ func (s *session) greet(hello *towlinev1.Hello) error {
 	if s.heed(); s.ctx.Err() != nil {
 		return context.Cause(s.ctx)
 	}
-	for _, l := range s.server.Ledgers.Naming(s.cluster) {
-		s.reconsider(l.App.String())
-	}
+	s.reconsiderAll()
 	s.server.unwritten.Add(s.cluster)
 	s.server.log.V(1).Info("Connected", "cluster", s.cluster)
 	return nil

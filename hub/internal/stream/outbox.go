@@ -17,6 +17,8 @@ type outbox struct {
 	heartbeat bool
 	release   bool
 	pending   sets.Set[string]
+	// listed is true once every app of the cluster has been pending.
+	listed bool
 	// settings are unsettled until they are sent.
 	settings  settings
 	unsettled bool
@@ -52,6 +54,18 @@ func (s *session) reconsider(app string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queue(app)
+}
+
+// reconsiderAll begins a stream's orders.
+func (s *session) reconsiderAll() {
+	ledgers := s.server.Ledgers.Naming(s.cluster)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range ledgers {
+		s.pending.Insert(l.App.String())
+	}
+	s.listed, s.woken = true, true
+	s.startSending()
 }
 
 func (s *session) queue(app string) {
@@ -107,6 +121,7 @@ func (s *session) next() *towlinev1.HubMessage {
 // batch lets go of the lock while it renders, which must not hold up reports, nor whoever wakes the whole fleet.
 func (s *session) batch() *towlinev1.Orders {
 	var batch towlinev1.Orders
+	seen := map[string]*towlinev1.Apply{}
 	for size := 0; size < wire.BatchBytes && !s.leaving; {
 		app, ok := s.pending.PopAny()
 		if !ok {
@@ -114,25 +129,30 @@ func (s *session) batch() *towlinev1.Orders {
 		}
 		held := s.reports[app]
 		s.mu.Unlock()
-		order := s.orderFor(app, held)
+		order := s.orderFor(app, held, seen)
 		s.mu.Lock()
 		if order != nil {
 			batch.Orders, size = append(batch.Orders, order), size+proto.Size(order)
 		}
 	}
 	s.woken = false
+	complete := s.listed && len(s.pending) == 0
 	s.mu.Unlock()
 	defer s.mu.Lock()
 	for _, exchange := range s.exchanges {
+		if follower, ok := exchange.(Follower); ok {
+			follower.Follow(seen, complete)
+		}
 		exchange.Fill(&batch)
 	}
 	return &batch
 }
 
-// orderFor returns the app's order if it differs from what the agent holds.
-func (s *session) orderFor(app string, held *towlinev1.Report) *towlinev1.Order {
+// orderFor returns the app's order if it differs from what the agent holds. It notes in seen what the cluster is to run.
+func (s *session) orderFor(app string, held *towlinev1.Report, seen map[string]*towlinev1.Apply) *towlinev1.Order {
 	l := s.ledger(app)
 	if l == nil {
+		seen[app] = nil
 		s.server.unwritten.Add(s.cluster) // what the agent holds is now unclaimed
 		return nil
 	}
@@ -141,6 +161,7 @@ func (s *session) orderFor(app string, held *towlinev1.Report) *towlinev1.Order 
 		s.server.log.Error(err, "Cannot render an order; the cluster keeps what it has", "cluster", s.cluster)
 		return nil
 	}
+	seen[app] = order.GetApply()
 	if l.Commanded.Has(s.cluster) && order.GetApply() != nil {
 		order.Command = l.Command.Due(held.GetCommand(), s.server.clock.Now())
 	}

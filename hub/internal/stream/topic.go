@@ -23,6 +23,13 @@ type Exchange interface {
 	Close()
 }
 
+// Follower is an Exchange that depends on the cluster's orders.
+type Follower interface {
+	// Follow is called before Fill with the orders that were just looked at, by app, whether or not the agent holds
+	// them. One is nil if the cluster is not to run the app. complete is true if no order has yet to be looked at.
+	Follow(orders map[string]*towlinev1.Apply, complete bool)
+}
+
 func (s *session) openTopics() {
 	for _, topic := range s.server.Topics {
 		s.exchanges = append(s.exchanges, topic.Open(s.cluster, s.wake))

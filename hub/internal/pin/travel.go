@@ -1,0 +1,90 @@
+package pin
+
+import (
+	"bytes"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"towline.io/towline/hub/internal/mirror"
+	"towline.io/towline/hub/internal/render"
+)
+
+// Secrets holds the repository and repo-creds Secrets of the hub's Argo CD namespace.
+type Secrets struct{ *mirror.Mirror[secret] }
+
+// SetupSecrets returns Secrets that fill once mgr is started.
+func SetupSecrets(mgr manager.Manager, argoCDNamespace string) (*Secrets, error) {
+	api, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	s := &Secrets{mirror.New(api, mirror.Query{
+		Resource: corev1.SchemeGroupVersion.WithResource("secrets"), Namespace: argoCDNamespace,
+		Labels: secretTypeLabel + " in (repository,repo-creds)",
+	}, readSecret)}
+	return s, mgr.Add(s)
+}
+
+// NeedLeaderElection is false, since every replica sends credentials to its agents.
+func (*Secrets) NeedLeaderElection() bool { return false }
+
+// Grant is what a cluster may be told of one repository. The zero value is nothing.
+type Grant struct {
+	// Data is that of a repository Secret.
+	Data map[string][]byte
+	// Scoped says that a repository Secret gives the repository to the project.
+	Scoped bool
+	// Revoked says that an administrator wants it taken back.
+	Revoked bool
+}
+
+// Grant returns what may travel for a source. The error is mirror.ErrLoading while that is not known.
+func (s *Secrets) Grant(source render.Source) (Grant, error) {
+	secrets, err := s.Read()
+	return grant(secrets, source), err
+}
+
+// grant folds a repo-creds Secret into one for this repository alone. On a cluster, Argo CD would lend a repo-creds
+// Secret to every project, and send it to any URL that begins like its own.
+func grant(secrets map[string]secret, source render.Source) Grant {
+	labelled := func(value string) (repository, template secret) {
+		return candidates(secrets, source, func(s secret) bool { return s.project == source.Project && s.travel == value })
+	}
+	repository, template := labelled("true")
+	if repository.name == "" && template.name == "" {
+		repository, template = labelled("false")
+		return Grant{Revoked: repository.name != "" || template.name != ""}
+	}
+	data := map[string][]byte{}
+	if source.Chart != "" {
+		data["type"], data["name"] = []byte("helm"), []byte(source.Chart)
+	}
+	if repository.borrows() {
+		maps.Copy(data, template.data)
+	}
+	maps.Copy(data, repository.data)
+	data["url"], data["project"] = []byte(source.RepoURL), []byte(source.Project)
+	return Grant{Data: data, Scoped: repository.name != ""}
+}
+
+// portable drops what an editor leaves around a value, as the hub's own reading does and Argo CD's does not.
+func portable(data map[string][]byte) map[string][]byte {
+	clean := make(map[string][]byte, len(data))
+	for key, value := range data {
+		switch line := bytes.TrimSpace(bytes.TrimPrefix(value, []byte("\ufeff"))); {
+		case key == "password":
+			value = bytes.TrimRight(value, "\r\n")
+		case bytes.ContainsRune(line, '\n'):
+			value = append(bytes.ReplaceAll(line, []byte("\r\n"), []byte("\n")), '\n')
+		default:
+			value = line
+		}
+		if len(value) > 0 {
+			clean[key] = value
+		}
+	}
+	return clean
+}

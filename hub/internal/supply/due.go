@@ -1,0 +1,128 @@
+package supply
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/mirror"
+	"towline.io/towline/hub/internal/project"
+	"towline.io/towline/hub/internal/render"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+const (
+	kindProject    = towlinev1.SupplyKind_SUPPLY_KIND_PROJECT
+	kindRepository = towlinev1.SupplyKind_SUPPLY_KIND_REPOSITORY
+
+	maxProjectBytes = 256 << 10
+)
+
+// due returns what the agent lacks. Secrets come first: only a missing project holds an Application back.
+func (e *exchange) due() []*towlinev1.Supply {
+	cluster := e.topic.Fleet.Cluster(e.cluster)
+	if _, err := e.topic.Secrets.Read(); errors.Is(err, mirror.ErrLoading) || e.refuses || cluster.Autonomous() {
+		return nil
+	}
+	// A supply that is needed is kept, whether or not the hub can still give it.
+	needed := map[key]bool{}
+	projects, sources := map[string]*project.Project{}, map[string]render.Source{}
+	for _, n := range e.needs {
+		needed[key{kindProject, n.project}] = true
+		p, err := e.topic.Projects.For(n.namespace, n.project)
+		for name, source := range n.sources {
+			needed[key{kindRepository, name}] = true
+			if other, known := sources[name]; err == nil && (!known || precedes(source, other)) {
+				sources[name] = source
+			}
+		}
+		if _, has := e.held[key{kindProject, n.project}]; has && err != nil {
+			// An app that has lost the right to a project still runs in it, and must feel what it forbids.
+			p, err = e.topic.Projects.For(e.topic.Projects.Namespace(), n.project)
+		}
+		if err == nil {
+			projects[n.project] = p
+		}
+	}
+	return slices.Concat(e.dueRepositories(sources), e.dueProjects(projects, cluster), e.dueWithdrawals(needed))
+}
+
+// precedes chooses between two spellings of a repository, the same way on every replica.
+func precedes(a, b render.Source) bool {
+	return cmp.Or(cmp.Compare(a.RepoURL, b.RepoURL), cmp.Compare(a.Chart, b.Chart)) < 0
+}
+
+func (e *exchange) dueRepositories(sources map[string]render.Source) (due []*towlinev1.Supply) {
+	for name, source := range sources {
+		s := e.topic.repository(name, source)
+		h, has := e.held[key{kindRepository, name}]
+		if s.GetWithdrawal() != nil && has || s.GetRepository() != nil && s.Digest != h.digest {
+			due = append(due, s)
+		}
+	}
+	return due
+}
+
+func (e *exchange) dueProjects(projects map[string]*project.Project, cluster fleet.Cluster) (due []*towlinev1.Supply) {
+	for name, p := range projects {
+		id := key{kindProject, name}
+		if e.held[id].from == p {
+			continue
+		}
+		if s := translate(name, p, cluster); s.Digest == e.held[id].digest {
+			e.held[id] = held{digest: s.Digest, from: p}
+		} else {
+			due = append(due, s)
+		}
+	}
+	return due
+}
+
+func (e *exchange) dueWithdrawals(needed map[key]bool) (due []*towlinev1.Supply) {
+	for id := range e.held {
+		if e.complete && !needed[id] {
+			due = append(due, withdrawal(id, false))
+		}
+	}
+	return due
+}
+
+func withdrawal(id key, atOnce bool) *towlinev1.Supply {
+	return &towlinev1.Supply{Kind: id.kind, Name: id.name, Action: &towlinev1.Supply_Withdrawal{Withdrawal: &towlinev1.Withdrawal{AtOnce: atOnce}}}
+}
+
+func translate(name string, p *project.Project, cluster fleet.Cluster) *towlinev1.Supply {
+	translated := &towlinev1.Project{Spec: p.Translate(cluster), AllowLocal: p.AllowsLocal()}
+	if len(translated.Spec) > maxProjectBytes {
+		translated.Spec, translated.Problem = nil, fmt.Sprintf("its spec is over the limit of %d KiB", maxProjectBytes>>10)
+	}
+	return &towlinev1.Supply{
+		Kind: kindProject, Name: name, Action: &towlinev1.Supply_Project{Project: translated},
+		Digest: digest(translated.Spec, translated.AllowLocal, translated.Problem),
+	}
+}
+
+// repository returns a source's Secret, its revocation, or nil. The result is shared: do not change it.
+func (t *Topic) repository(name string, source render.Source) *towlinev1.Supply {
+	cache := t.repositories.Load() // before the settings are read, so that it cannot come to hold older ones
+	if hit, ok := cache.Get(source); ok {
+		return hit.(*towlinev1.Supply)
+	}
+	var s *towlinev1.Supply
+	p, projectErr := t.Projects.For(t.Projects.Namespace(), source.Project)
+	switch grant, err := t.Secrets.Grant(source); {
+	case err != nil, projectErr != nil, grant.Data == nil && !grant.Revoked:
+	// Argo CD counts a project's Secret among its sourceRepos, so one that stayed would go on allowing the repository.
+	case grant.Revoked, p.PermitRepository(source.RepoURL, grant.Scoped) != nil:
+		s = withdrawal(key{kindRepository, name}, true)
+	default:
+		s = &towlinev1.Supply{
+			Kind: kindRepository, Name: name, Digest: digest(grant.Data),
+			Action: &towlinev1.Supply_Repository{Repository: &towlinev1.Repository{Data: grant.Data}},
+		}
+	}
+	cache.Add(source, s)
+	return s
+}

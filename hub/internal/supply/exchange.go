@@ -1,0 +1,143 @@
+package supply
+
+import (
+	"sync"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/project"
+	"towline.io/towline/internal/wire"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+const (
+	maxDigestBytes = 64
+	// fillBytes is generous, since what does not fit arrives after its orders.
+	fillBytes = 8 * wire.BatchBytes
+)
+
+// exchange is the supplies of one stream. It holds digests, and no content.
+type exchange struct {
+	topic   *Topic
+	cluster string
+	wake    func()
+
+	mu sync.Mutex
+	// needs are by app. complete is true while they cover every order of the cluster.
+	needs    map[string]*need
+	complete bool
+	// held is what the agent has, or has been sent.
+	held map[key]held
+	// refuses is true if the cluster's owner has locked it in Autonomous mode.
+	refuses bool
+}
+
+type key struct {
+	kind towlinev1.SupplyKind
+	name string
+}
+
+type held struct {
+	digest string
+	// from is the hub's project that is known to translate to this, if any.
+	from *project.Project
+}
+
+// Absorb implements stream.Exchange.
+func (e *exchange) Absorb(update *towlinev1.Status) error {
+	news, err := e.absorb(update)
+	if news {
+		e.wake()
+	}
+	return err
+}
+
+func (e *exchange) absorb(update *towlinev1.Status) (news bool, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if standing := update.GetStanding(); standing != nil {
+		refuses := standing.GetLocked() && standing.GetMode() == towlinev1.Mode_MODE_AUTONOMOUS
+		e.refuses, news = refuses, refuses != e.refuses
+	}
+	for _, h := range update.GetStock().GetHeld() {
+		id := key{h.GetKind(), h.GetName()}
+		if _, known := e.held[id]; known {
+			continue // what was sent has replaced it
+		}
+		if len(id.name) > validation.DNS1123SubdomainMaxLength || len(h.GetDigest()) > maxDigestBytes {
+			return false, status.Errorf(codes.InvalidArgument, "a supply's name may have %d bytes, and its digest %d", validation.DNS1123SubdomainMaxLength, maxDigestBytes)
+		}
+		if len(e.held) >= wire.MaxSupplies {
+			return false, status.Errorf(codes.ResourceExhausted, "a cluster may hold %d AppProjects and repository Secrets", wire.MaxSupplies)
+		}
+		e.held[id], news = held{digest: h.GetDigest()}, true
+	}
+	return news, nil
+}
+
+// Follow implements stream.Follower.
+func (e *exchange) Follow(orders map[string]*towlinev1.Apply, complete bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.complete = complete
+	for app, apply := range orders {
+		if apply == nil {
+			delete(e.needs, app)
+		} else {
+			e.needs[app] = e.topic.needOf(app, apply)
+		}
+	}
+}
+
+// Fill implements stream.Exchange.
+func (e *exchange) Fill(batch *towlinev1.Orders) {
+	supplies, more := e.take()
+	if len(supplies) > 0 {
+		batch.Supplies = &towlinev1.Supplies{Supplies: supplies}
+	}
+	if more {
+		e.wake()
+	}
+}
+
+func (e *exchange) take() (supplies []*towlinev1.Supply, more bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	size := 0
+	for _, s := range e.due() {
+		if size >= fillBytes {
+			return supplies, true
+		}
+		supplies, size = append(supplies, s), size+proto.Size(s)
+		if id := (key{s.Kind, s.Name}); s.GetWithdrawal() != nil {
+			delete(e.held, id)
+		} else {
+			e.held[id] = held{digest: s.Digest}
+		}
+	}
+	return supplies, false
+}
+
+func (e *exchange) behind() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.due()) > 0
+}
+
+func (e *exchange) forgetTranslations() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for id, h := range e.held {
+		e.held[id] = held{digest: h.digest}
+	}
+}
+
+// Describe implements stream.Exchange. A supply's fault shows on the apps that need it.
+func (*exchange) Describe(*v1alpha1.FleetClusterStatus) {}
+
+// Close implements stream.Exchange.
+func (e *exchange) Close() { e.topic.close(e) }
