@@ -8,7 +8,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/e2e/internal/labtest"
@@ -92,20 +91,12 @@ func TestPromoteEndsASoakAndUndoSkipsIt(t *testing.T) {
 
 func TestSyncWindowWaitsAndNeverTimesOut(t *testing.T) {
 	s := newStaged(t)
-	object := &unstructured.Unstructured{}
-	must(t, object.UnmarshalJSON(s.json(`
-apiVersion: argoproj.io/v1alpha1
-kind: AppProject
-metadata: {name: $APP, namespace: argocd}
-spec: {sourceNamespaces: [demo], sourceRepos: ["$REPO"], destinations: [{server: "*", namespace: $APP}]}
-`)))
-	must(t, s.lab.Hub.Create(t.Context(), object.DeepCopy()))
-	must(t, s.canary.Create(t.Context(), object.DeepCopy()))
-	must(t, s.rest.Create(t.Context(), object.DeepCopy()))
+	s.confine(teamNamespace, "{}")
 	// Comparing and syncing may well outlast this timeout, so the wave allows a failure on the way.
 	s.ship(waves("timeout: 1s, maxFailures: 1", ""), "{template: {spec: {project: $APP}}}")
 
-	s.patch(s.canary.Cluster, object, `spec: {syncWindows: [{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["*"]}]}`)
+	s.editProject(`{syncWindows: [{kind: deny, schedule: "* * * * *", duration: 1h, clusters: [` + s.canary.Name + `]}]}`)
+	s.await(projectSays(s.canary.Cluster, "syncWindows"))
 	second := s.push("v2")
 	waiting := []check{
 		listed(s.canary.Name, v1alpha1.AppWaiting, "", []string{"window"}),
@@ -115,7 +106,7 @@ spec: {sourceNamespaces: [demo], sourceRepos: ["$REPO"], destinations: [{server:
 	// A timeout ends only once a heartbeat has shown that the link was up.
 	labtest.Consistently(t, 15*time.Second, func() error { return s.run(waiting) })
 
-	s.patch(s.canary.Cluster, object, "spec: {syncWindows: null}")
+	s.editProject("{syncWindows: null}")
 	s.await(stable(2), healthy(2), s.canary.runs("v2"), s.rest.given(s.first, second))
 }
 

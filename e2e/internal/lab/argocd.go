@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"towline.io/towline/e2e/internal/ports"
 	"towline.io/towline/e2e/internal/process"
@@ -100,7 +99,6 @@ func (s *supervisor) startArgoCDController(ctx context.Context, spoke *spoke) er
 	err := spoke.create(ctx,
 		&corev1.ConfigMap{ObjectMeta: settings("argocd-cm")},
 		&corev1.Secret{ObjectMeta: settings("argocd-secret"), StringData: map[string]string{"server.secretkey": rand.Text()}},
-		demoProject(s.repoURL),
 	)
 	if err != nil {
 		return err
@@ -132,18 +130,4 @@ func (s *supervisor) startArgoCDController(ctx context.Context, spoke *spoke) er
 		return err
 	}
 	return s.await(ctx, name, answers(http.DefaultClient, "http://"+ports.Address(metricsPort[0])+"/healthz"))
-}
-
-func demoProject(repoURL string) *unstructured.Unstructured {
-	return &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "argoproj.io/v1alpha1",
-		"kind":       "AppProject",
-		"metadata":   map[string]any{"namespace": argoCDNamespace, "name": "demo"},
-		"spec": map[string]any{
-			"sourceNamespaces":         []any{demoNamespace},
-			"sourceRepos":              []any{repoURL},
-			"destinations":             []any{map[string]any{"server": "*", "namespace": "*"}},
-			"clusterResourceWhitelist": []any{map[string]any{"group": "*", "kind": "*"}},
-		},
-	}}
 }

@@ -2,18 +2,23 @@ package lab
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/cgi"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"time"
 )
 
 const repoReadme = "Commit here, and every cluster of the lab can fetch it from the URL in ../repo.url.\n"
 
-// serveRepo makes the work tree and serves its commits, read-only, over smart HTTP.
+// serveRepo makes the work tree and serves its commits, read-only, over smart HTTP: to anyone at one URL, and
+// for a password at another.
 func (s *supervisor) serveRepo(ctx context.Context) error {
 	if err := s.initRepo(ctx); err != nil {
 		return err
@@ -22,18 +27,46 @@ func (s *supervisor) serveRepo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	const root = "/repo.git"
+	const root, private = "/repo.git", "/private/repo.git"
+	passwords := s.dir.path("private.passwords")
 	routes := http.NewServeMux()
-	routes.Handle(root+"/", &cgi.Handler{
+	routes.Handle(root+"/", s.gitHandler(root))
+	routes.Handle(private+"/", requirePassword(passwords, s.gitHandler(private)))
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
+	go func() { s.failed("the Git server", server.Serve(listener)) }()
+	origin := "http://" + listener.Addr().String()
+	s.repoURL = origin + root
+	return errors.Join(
+		os.WriteFile(s.dir.path("repo.url"), []byte(s.repoURL+"\n"), 0o644),
+		os.WriteFile(s.dir.path("private.url"), []byte(origin+private+"\n"), 0o644),
+		os.WriteFile(passwords, []byte(rand.Text()+"\n"), 0o600),
+	)
+}
+
+func (s *supervisor) gitHandler(root string) http.Handler {
+	return &cgi.Handler{
 		Path: s.programs["git"],
 		Args: []string{"http-backend"},
 		Root: root,
 		Env:  []string{"GIT_PROJECT_ROOT=" + s.dir.path("repo", ".git"), "GIT_HTTP_EXPORT_ALL=1"},
+	}
+}
+
+// requirePassword admits any user with one of the words that a file holds at the time of the request.
+func requirePassword(file string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		text, err := os.ReadFile(file)
+		_, password, _ := r.BasicAuth()
+		switch {
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		case !slices.Contains(strings.Fields(strings.TrimPrefix(string(text), "\ufeff")), password):
+			w.Header().Set("WWW-Authenticate", `Basic realm="Towline lab"`)
+			http.Error(w, "a password is required", http.StatusUnauthorized)
+		default:
+			next.ServeHTTP(w, r)
+		}
 	})
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute}
-	go func() { s.failed("the Git server", server.Serve(listener)) }()
-	s.repoURL = "http://" + listener.Addr().String() + root
-	return os.WriteFile(s.dir.path("repo.url"), []byte(s.repoURL+"\n"), 0o644)
 }
 
 func (s *supervisor) initRepo(ctx context.Context) error {
