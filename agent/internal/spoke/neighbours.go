@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -89,7 +90,7 @@ func (s *Spoke) tell(old, live *argo.Application) {
 	case old != nil && owner(old) == "":
 		s.onLocal(old.Name, nil)
 	}
-	if old == nil || live == nil || string(old.Spec) != string(live.Spec) {
+	if old == nil || live == nil || !bytes.Equal(old.Spec, live.Spec) {
 		s.supplier.Changed()
 	}
 }

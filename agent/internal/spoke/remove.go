@@ -76,6 +76,11 @@ func (s *Spoke) revive(ctx context.Context, a *app) (*argo.Application, error) {
 }
 
 func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) error {
+	if glassBroken(live) { // whoever deletes it now decides what becomes of the workloads
+		if err := s.dropRemains(ctx, a); err != nil {
+			return err
+		}
+	}
 	operations := orphan(live)
 	if a.record.Held.Cascade {
 		operations = cascade(live)
@@ -86,9 +91,8 @@ func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) erro
 	if len(operations) > 0 {
 		live = a.newest
 	}
-	if a.record.Remains != nil && len(strip(live, resourcesFinalizer)) > 0 {
-		a.record.Remains = nil // whoever deletes it now, the workloads go too
-		if err := s.store.Save(ctx, a.record); err != nil {
+	if len(strip(live, resourcesFinalizer)) > 0 { // whoever deletes it now, the workloads go too
+		if err := s.dropRemains(ctx, a); err != nil {
 			return err
 		}
 	}
@@ -99,6 +103,11 @@ func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) erro
 	return goneIsRace(live, s.clients.Applications.Delete(ctx, live.Name, metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
 	}))
+}
+
+func (s *Spoke) dropRemains(ctx context.Context, a *app) error {
+	a.record.Remains = nil
+	return s.store.Save(ctx, a.record)
 }
 
 // expire starts a tombstone's hour, and drops the app when that is over.

@@ -87,12 +87,30 @@ func TestALostRecordRemovesNothing(t *testing.T) {
 	}
 }
 
-// Argo CD deletes the workloads of an Application that is being deleted and has its finalizer.
-func TestDeletingAtBothEndsAtOnceLeavesNothing(t *testing.T) {
+func withProject(t *testing.T) *cluster {
 	c := newCluster(t)
 	_, err := c.user.AppProjects.Create(t.Context(), &argo.AppProject{ObjectMeta: metav1.ObjectMeta{Name: "shop"}}, metav1.CreateOptions{})
 	c.must(err)
 	c.restart()
+	return c
+}
+
+func TestWhoeverBrokeTheGlassCanKeepTheWorkloadsFromARemoval(t *testing.T) {
+	c := withProject(t)
+	c.deploy()
+	c.edit(`{"metadata":{"annotations":{"towline.io/break-glass":""}}}`)
+	c.orderRemoval(orders, 2, true)
+	c.reports(orders, 2, skipped)
+	writes := c.countWrites()
+	c.deleteLocally()
+	if c.reports(orders, 2, removed); writes.Load() > 0 {
+		t.Errorf("%d writes", writes.Load())
+	}
+}
+
+// Argo CD deletes the workloads of an Application that is being deleted and has its finalizer.
+func TestDeletingAtBothEndsAtOnceLeavesNothing(t *testing.T) {
+	c := withProject(t)
 	for round := range int64(24) {
 		sequence := 2*round + 1
 		c.order(orders, sequence, spec("v1"))
