@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -266,18 +268,26 @@ func (a *app) drift(spoke *labtest.Cluster) {
 	a.await(runs(spoke, "local"))
 }
 
-// noTrace checks that the app is in no ledger, in no cluster's status and in nothing that the agent stores.
+// noTrace checks that the app is in no ledger and no cluster's status, and that the agent keeps at most the
+// tombstone that refuses a late order.
 func noTrace(spoke *labtest.Cluster) check {
 	return func(a *app) error {
-		for _, r := range []labtest.Result{
-			a.lab.Hub.Kubectl(a.t, "get", "fleetrollouts,fleetclusters", "-n", hubNamespace, "-o", "json"),
-			spoke.Kubectl(a.t, "get", "configmaps,secrets", "-n", agentNamespace, "-o", "json"),
-		} {
-			if mentions(r.Must(a.t), a.name) == nil {
-				return fmt.Errorf("%s still shows %s", r.Command, a.name)
+		var records corev1.ConfigMapList
+		if err := spoke.List(a.t.Context(), &records, client.InNamespace(agentNamespace)); err != nil {
+			return err
+		}
+		for _, record := range records.Items {
+			if text := fmt.Sprint(record.Data); strings.Contains(text, a.id()) && (strings.Contains(text, `"desired"`) || strings.Contains(text, `"remains"`)) {
+				return fmt.Errorf("the agent of %s keeps %s", spoke.Name, text)
 			}
 		}
-		return nil
+		ledger := &v1alpha1.FleetRollout{ObjectMeta: metav1.ObjectMeta{Namespace: hubNamespace, Name: teamNamespace + "." + a.name}}
+		return errors.Join(a.lacks(a.lab.Hub, "FleetRollout", ledger), onCluster(spoke.Name, func(_ *app, s v1alpha1.FleetClusterStatus) error {
+			if i := slices.IndexFunc(s.Apps, func(r v1alpha1.AppStatus) bool { return r.Name == a.id() }); i >= 0 {
+				return fmt.Errorf("it reports %+v", s.Apps[i])
+			}
+			return nil
+		})(a))
 	}
 }
 
