@@ -57,8 +57,8 @@ func precedes(a, b render.Source) bool {
 func (e *exchange) dueRepositories(sources map[string]render.Source) (due []*towlinev1.Supply) {
 	for name, source := range sources {
 		s := e.topic.repository(name, source)
-		h, has := e.held[key{kindRepository, name}]
-		if s.GetWithdrawal() != nil && has || s.GetRepository() != nil && s.Digest != h.digest {
+		held, has := e.held[key{kindRepository, name}]
+		if s.GetWithdrawal() != nil && has || s.GetRepository() != nil && s.Digest != held {
 			due = append(due, s)
 		}
 	}
@@ -68,12 +68,11 @@ func (e *exchange) dueRepositories(sources map[string]render.Source) (due []*tow
 func (e *exchange) dueProjects(projects map[string]*project.Project, cluster fleet.Cluster) (due []*towlinev1.Supply) {
 	for name, p := range projects {
 		id := key{kindProject, name}
-		if e.held[id].from == p {
+		if e.translated[id] == (translation{p, e.held[id]}) {
 			continue
 		}
-		if s := translate(name, p, cluster); s.Digest == e.held[id].digest {
-			e.held[id] = held{digest: s.Digest, from: p}
-		} else {
+		s := translate(name, p, cluster)
+		if e.translated[id] = (translation{p, s.Digest}); s.Digest != e.held[id] {
 			due = append(due, s)
 		}
 	}

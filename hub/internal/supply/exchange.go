@@ -30,8 +30,10 @@ type exchange struct {
 	// needs are by app. complete is true while they cover every order of the cluster.
 	needs    map[string]*need
 	complete bool
-	// held is what the agent has, or has been sent.
-	held map[key]held
+	// held has the digest of what the agent has, or has been sent.
+	held map[key]string
+	// translated spares translating a project again until it changes.
+	translated map[key]translation
 	// refuses is true if the cluster's owner has locked it in Autonomous mode.
 	refuses bool
 }
@@ -41,10 +43,9 @@ type key struct {
 	name string
 }
 
-type held struct {
+type translation struct {
+	from   *project.Project
 	digest string
-	// from is the hub's project that is known to translate to this, if any.
-	from *project.Project
 }
 
 // Absorb implements stream.Exchange.
@@ -74,7 +75,7 @@ func (e *exchange) absorb(update *towlinev1.Status) (news bool, err error) {
 		if len(e.held) >= wire.MaxSupplies {
 			return false, status.Errorf(codes.ResourceExhausted, "a cluster may hold %d AppProjects and repository Secrets", wire.MaxSupplies)
 		}
-		e.held[id], news = held{digest: h.GetDigest()}, true
+		e.held[id], news = h.GetDigest(), true
 	}
 	return news, nil
 }
@@ -115,8 +116,9 @@ func (e *exchange) take() (supplies []*towlinev1.Supply, more bool) {
 		supplies, size = append(supplies, s), size+proto.Size(s)
 		if id := (key{s.Kind, s.Name}); s.GetWithdrawal() != nil {
 			delete(e.held, id)
+			delete(e.translated, id)
 		} else {
-			e.held[id] = held{digest: s.Digest}
+			e.held[id] = s.Digest
 		}
 	}
 	return supplies, false
@@ -131,9 +133,7 @@ func (e *exchange) behind() bool {
 func (e *exchange) forgetTranslations() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for id, h := range e.held {
-		e.held[id] = held{digest: h.digest}
-	}
+	clear(e.translated)
 }
 
 // Describe implements stream.Exchange. A supply's fault shows on the apps that need it.

@@ -80,7 +80,10 @@ func (t *Topic) Start(ctx context.Context) error {
 
 // Open implements stream.Topic.
 func (t *Topic) Open(cluster string, wake func()) stream.Exchange {
-	e := &exchange{topic: t, cluster: cluster, wake: wake, needs: map[string]*need{}, held: map[key]held{}}
+	e := &exchange{
+		topic: t, cluster: cluster, wake: wake,
+		needs: map[string]*need{}, held: map[key]string{}, translated: map[key]translation{},
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.open[cluster] = append(t.open[cluster], e)

@@ -232,7 +232,7 @@ func TestStockIsBounded(t *testing.T) {
 		many = append(many, &towlinev1.Held{Name: fmt.Sprint(i)})
 	}
 	for _, stock := range [][]*towlinev1.Held{many, {{Name: strings.Repeat("n", 254)}}, {{Digest: strings.Repeat("d", 65)}}} {
-		e := &exchange{held: map[key]held{}}
+		e := &exchange{held: map[key]string{}}
 		if _, err := e.absorb(&towlinev1.Status{Stock: &towlinev1.Stock{Held: stock}}); err == nil {
 			t.Errorf("took a stock of %d that begins with %v", len(stock), stock[0])
 		}
