@@ -157,7 +157,7 @@ func TestTerminateEndsAStuckSync(t *testing.T) {
 	a.await(says(argoCD, "waiting for completion of hook", "operationState", "message"))
 	intact := a.intact(spoke)
 
-	a.command("terminate").succeededOn(t, spoke.Name)
+	a.command("terminate", a.asTeam()).succeededOn(t, spoke.Name)
 	ended := says(argoCD, "Failed", "operationState", "phase")
 	a.await(ended)
 	a.hold(ended, intact)
@@ -259,6 +259,21 @@ func (a *app) countCommandedSyncs(spoke *labtest.Cluster) func(want int32) check
 			return nil
 		}
 	}
+}
+
+// asTeam returns the flag for a user who has only the rights that commands need, in the app's namespace.
+func (a *app) asTeam() string {
+	a.t.Helper()
+	kubectl := func(args ...string) labtest.Result {
+		return a.lab.Hub.Kubectl(a.t, append(args, "-n", teamNamespace)...)
+	}
+	kubectl("create", "role", a.name, "--verb=get,list,watch,patch", "--resource=fleetapplications").Must(a.t)
+	kubectl("create", "rolebinding", a.name, "--role="+a.name, "--user="+a.name).Must(a.t)
+	as := "--as=" + a.name
+	labtest.Eventually(a.t, func() error {
+		return mentions(kubectl("auth", "can-i", "patch", "fleetapplications", as).Stdout, "yes")
+	})
+	return as
 }
 
 // drift gives a spoke's Deployment the version "local".
