@@ -159,7 +159,17 @@ func (s *session) handle(message *pb.HubMessage) error {
 		c.Heard()
 	}
 	switch body := message.GetBody().(type) {
+	case *pb.HubMessage_Settings:
+		if c.Settle != nil {
+			c.Settle(body.Settings)
+		}
 	case *pb.HubMessage_Orders:
+		if supplies := body.Orders.GetSupplies(); supplies != nil && c.Supply != nil {
+			c.Supply(supplies)
+		}
+		if wanted := body.Orders.GetWanted(); wanted != nil && c.Want != nil {
+			c.Want(wanted)
+		}
 		c.Cluster.Accept(body.Orders.GetOrders())
 	case *pb.HubMessage_Release:
 		c.Cluster.Release()

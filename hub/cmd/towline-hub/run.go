@@ -29,13 +29,17 @@ import (
 	"towline.io/towline/hub/internal/application"
 	"towline.io/towline/hub/internal/enrollment"
 	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/inventory"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/notify"
 	"towline.io/towline/hub/internal/pin"
 	"towline.io/towline/hub/internal/pki"
+	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/hub/internal/replica"
 	"towline.io/towline/hub/internal/scheme"
 	"towline.io/towline/hub/internal/stream"
+	"towline.io/towline/hub/internal/supply"
+	"towline.io/towline/hub/internal/tenancy"
 )
 
 // shutdownTimeout leaves room for the streams to drain, and is within the grace period of the chart's Pods.
@@ -103,11 +107,27 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
+	projects, err := project.Setup(mgr, o.argoCDNamespace)
+	if err != nil {
+		return err
+	}
+	secrets, err := pin.SetupSecrets(mgr, o.argoCDNamespace)
+	if err != nil {
+		return err
+	}
+	supplies, err := supply.Setup(ctx, mgr, supply.Options{Fleet: view, Projects: projects, Secrets: secrets})
+	if err != nil {
+		return err
+	}
 	advertised, err := findAddress(mgr, o)
 	if err != nil {
 		return err
 	}
 	authority, err := pki.Setup(mgr, pki.Options{Namespace: o.namespace, Address: advertised.Get})
+	if err != nil {
+		return err
+	}
+	local, err := inventory.Setup(ctx, mgr, inventory.Options{Replica: self, Fleet: view})
 	if err != nil {
 		return err
 	}
@@ -117,11 +137,16 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	}
 	server, err := stream.Setup(ctx, mgr, stream.Options{
 		Listener: listener, TLS: authority.ServerTLS(), ClusterOf: pki.ClusterOf, Replica: self, Fleet: view, Ledgers: ledgers,
+		Topics: []stream.Topic{supplies, local},
 	})
 	if err != nil {
 		return err
 	}
-	pins, err := setupPins(mgr, o)
+	pins, err := setupPins(mgr, o, projects, secrets)
+	if err != nil {
+		return err
+	}
+	rules, err := tenancy.New(ctx, mgr.GetCache(), projects, view)
 	if err != nil {
 		return err
 	}
@@ -134,7 +159,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority, Fleet: view,
 		}),
 		application.Setup(mgr, application.Options{
-			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Notify: notifier.Notify,
+			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Tenancy: rules, Notify: notifier.Notify,
 		}),
 		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster}),
@@ -146,9 +171,9 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 }
 
 // setupPins returns nil if pinning is off.
-func setupPins(mgr manager.Manager, o options) (pins application.Pins, err error) {
+func setupPins(mgr manager.Manager, o options, projects *project.Store, secrets *pin.Secrets) (pins application.Pins, err error) {
 	if o.pinning {
-		return pin.Setup(mgr, pin.Options{ArgoCDNamespace: o.argoCDNamespace, Interval: o.pinningInterval})
+		return pin.Setup(mgr, pin.Options{ArgoCDNamespace: o.argoCDNamespace, Projects: projects, Secrets: secrets, Interval: o.pinningInterval})
 	}
 	slog.New(logr.ToSlogHandler(mgr.GetLogger())).Warn("Pinning is off: a push to a branch reaches every cluster at once, whatever an app's waves say")
 	return pins, nil

@@ -24,6 +24,7 @@ import (
 	"towline.io/towline/hub/internal/membership"
 	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
+	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 type reconciler struct {
@@ -39,7 +40,8 @@ type reconciler struct {
 
 // Reconcile makes one pass over one app.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	if err := r.Ledgers.WaitForSync(ctx); err != nil {
+	// A plan made before the rules are known could withhold a rollback, which is ordered only once.
+	if err := errors.Join(r.Ledgers.WaitForSync(ctx), r.Tenancy.WaitForSync(ctx)); err != nil {
 		return reconcile.Result{}, err
 	}
 	var app v1alpha1.FleetApplication
@@ -107,6 +109,9 @@ func (r *reconciler) plan(in *rollout.Input) rollout.Plan {
 		in.Resolve, done = r.Pins.Begin(in.App)
 		defer done()
 	}
+	in.Permit = func(cluster string, apply *towlinev1.Apply) v1alpha1.Outcome {
+		return r.Tenancy.Permit(in.App.Namespace, cluster, apply)
+	}
 	return rollout.Next(*in, r.clock.Now())
 }
 
@@ -168,9 +173,20 @@ type Options struct {
 	// ReplicasChanged registers a function to call when a replica's Lease lapses or revives.
 	ReplicasChanged func(func())
 	// Pins is nil if pinning is off.
-	Pins Pins
+	Pins    Pins
+	Tenancy Tenancy
 	// Notify, if set, is told of each transition. It must not block.
 	Notify func(*v1alpha1.FleetApplication, rollout.Event)
+}
+
+// Tenancy decides what a team may deliver.
+type Tenancy interface {
+	// WaitForSync waits until Permit can answer.
+	WaitForSync(context.Context) error
+	// Permit returns why the apps of a namespace may not give a cluster an Application, or the zero value. It never waits.
+	Permit(namespace, cluster string, apply *towlinev1.Apply) v1alpha1.Outcome
+	// Subscribe adds a function to call when Permit may answer differently.
+	Subscribe(func())
 }
 
 // Pins resolves sources in the background.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/gobwas/glob"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"towline.io/towline/api/v1alpha1"
 )
 
 // appProject is the part of Argo CD's kind that Towline reads.
@@ -21,6 +23,10 @@ type appProject struct {
 type appProjectSpec struct {
 	SourceNamespaces []string `json:"sourceNamespaces"`
 	SourceRepos      []string `json:"sourceRepos"`
+
+	Destinations []destinationSpec `json:"destinations"`
+
+	whole []byte
 }
 
 // Project is an AppProject with its patterns compiled.
@@ -28,12 +34,16 @@ type Project struct {
 	name, namespace string
 	namespaces      []matcher
 	allowed, denied []matcher
+	destinations    []destination
+	whole           []byte
+	allowsLocal     bool
 }
 
 type matcher func(string) bool
 
 func compile(object *appProject) *Project {
-	p := &Project{name: object.Name, namespace: object.Namespace}
+	p := &Project{name: object.Name, namespace: object.Namespace, destinations: compileDestinations(object.Spec.Destinations)}
+	p.whole, p.allowsLocal = object.Spec.whole, object.Annotations[v1alpha1.AnnotationAllowLocalProject] == "true"
 	for _, pattern := range object.Spec.SourceNamespaces {
 		p.namespaces = append(p.namespaces, globMatcher(pattern))
 		if len(pattern) > 1 && strings.HasPrefix(pattern, "/") && strings.HasSuffix(pattern, "/") {

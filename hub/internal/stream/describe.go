@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/command"
 	"towline.io/towline/hub/internal/condition"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
@@ -24,6 +25,7 @@ var (
 		towlinev1.State_STATE_WAITING:     v1alpha1.AppWaiting,
 		towlinev1.State_STATE_HEALTHY:     v1alpha1.AppHealthy,
 		towlinev1.State_STATE_FAILED:      v1alpha1.AppFailed,
+		towlinev1.State_STATE_SKIPPED:     v1alpha1.AppSkipped,
 		towlinev1.State_STATE_REMOVING:    v1alpha1.AppRemoving,
 		towlinev1.State_STATE_REMOVED:     v1alpha1.AppRemoved,
 	}
@@ -46,6 +48,8 @@ type observation struct {
 	agent      v1alpha1.Agent
 	argocd     *towlinev1.ArgoCD
 	components []v1alpha1.Component
+	standing   *towlinev1.Standing
+	settings   settings
 	released   bool
 	reports    []*towlinev1.Report
 	lastHeard  time.Time
@@ -59,6 +63,11 @@ type observation struct {
 // describe returns the status that follows prev.
 func describe(prev v1alpha1.FleetClusterStatus, o observation, now time.Time) v1alpha1.FleetClusterStatus {
 	next := v1alpha1.FleetClusterStatus{Link: o.link, Agent: o.agent, ArgoCD: o.components, Apps: describeApps(o), Conditions: slices.Clone(prev.Conditions)}
+	// Kept until the agent says otherwise, or a lock would seem to lapse whenever an agent starts.
+	if next.Mode, next.ModeLocked, next.CommandsAllowed = prev.Mode, prev.ModeLocked, prev.CommandsAllowed; o.standing != nil {
+		next.Mode, next.ModeLocked, next.CommandsAllowed = modes[o.standing.Mode], o.standing.Locked, o.standing.CommandsAllowed
+	}
+	next.Command, next.Local = o.settings.outcome(o.standing, now), *prev.Local.DeepCopy()
 	if o.released {
 		condition.Set(&next.Conditions, 0, v1alpha1.ConditionReleased, metav1.ConditionTrue, condition.Cause{Reason: "AgentConfirmed"})
 	} else {
@@ -99,6 +108,7 @@ func describeApps(o observation) []v1alpha1.AppStatus {
 			continue
 		}
 		app := v1alpha1.AppStatus{Name: r.App, Epoch: r.Version.GetEpoch(), Sequence: r.Version.GetSequence(), Unclaimed: !ordered}
+		app.Adopted, app.Command = r.Adopted, command.Outcome(r.Command)
 		switch state, known := states[r.State]; {
 		case ordered && r.Refused.GetEpoch() == epoch && r.Refused.GetSequence() == sequence:
 			app.State, app.Message = v1alpha1.AppAhead, "the cluster holds an order that this hub does not know, and keeps it"
@@ -126,6 +136,14 @@ func trimMessages(apps []v1alpha1.AppStatus) {
 			}
 		}
 	}
+	left = messagesKept
+	for i := range apps {
+		if answer := &apps[i].Command; answer.Message != "" {
+			if left--; left < 0 {
+				answer.Message = ""
+			}
+		}
+	}
 }
 
 // markStale leaves no verdict in the status for a careless reader to find. A removal that is done stays done.
@@ -135,6 +153,15 @@ func markStale(s *v1alpha1.FleetClusterStatus, cause condition.Cause) {
 		if s.Apps[i].State != v1alpha1.AppRemoved {
 			s.Apps[i].Outcome, s.Apps[i].Soaked = v1alpha1.Outcome{State: v1alpha1.AppStale}, false
 		}
+	}
+	MarkLocalStale(&s.Local)
+}
+
+// MarkLocalStale leaves no verdict on a cluster's own Applications.
+func MarkLocalStale(local *v1alpha1.Local) {
+	local.Healthy = 0
+	for i, app := range local.Applications {
+		local.Applications[i] = v1alpha1.LocalApplication{Name: app.Name, Project: app.Project, Revision: app.Revision, Sync: "Unknown", Health: "Unknown"}
 	}
 }
 
