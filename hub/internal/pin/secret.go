@@ -3,6 +3,7 @@ package pin
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -37,6 +38,8 @@ type secret struct {
 	// url is normalized. It is a prefix if template is true.
 	url      string
 	template bool
+	// cloud is true if it has a Google or Azure identity in place of credentials.
+	cloud bool
 	// err is why the Secret cannot be used.
 	err error
 	// travel is the value of v1alpha1.LabelTravel, and data what would be sent.
@@ -72,7 +75,8 @@ func readSecret(object *corev1.Secret) secret {
 		proxy: text("proxy"), noProxy: text("noProxy"),
 		insecure: flag("insecure") || flag("insecureIgnoreHostKey"), oci: flag("enableOCI"), plainHTTP: flag("insecureOCIForceHttp"),
 	}
-	if s.credentials == (credentials{}) && (text("gcpServiceAccountKey") != "" || flag("useAzureWorkloadIdentity")) {
+	s.cloud = s.credentials == (credentials{}) && (text("gcpServiceAccountKey") != "" || flag("useAzureWorkloadIdentity"))
+	if s.cloud {
 		s.err = fmt.Errorf("the hub's Secret %s uses a Google or Azure identity, which Towline cannot; give it a password, token or SSH key", s.name)
 	}
 	return s
@@ -107,10 +111,15 @@ func candidates(secrets map[string]secret, source render.Source, eligible func(s
 
 func (s secret) borrows() bool { return s.credentials == (credentials{}) && s.err == nil }
 
+func (s secret) identifies() bool { return s.credentials != (credentials{}) || s.cloud }
+
 // outranks prefers a project's own Secret, then the longer prefix, then the first name.
 func (s secret) outranks(other secret) bool {
 	return cmp.Or(cmp.Compare(len(s.project), len(other.project)), cmp.Compare(len(s.url), len(other.url)), cmp.Compare(other.name, s.name)) > 0
 }
+
+// climbs finds a ".." segment, in the spellings that a server may resolve to a path outside a prefix.
+var climbs = regexp.MustCompile(`(?i)(^|[/\\]|%2f|%5c)(\.|%2e){2}($|[/\\;?#]|%2f|%5c)`)
 
 // covers is stricter than Argo CD, which would send the password of https://example.com to https://example.com.evil.test.
 func (s secret) covers(url string) bool {
@@ -119,5 +128,5 @@ func (s secret) covers(url string) bool {
 	if !hasScheme {
 		location = s.url
 	}
-	return ok && (strings.Contains(location, "/") || rest == "" || rest[0] == '/')
+	return ok && !climbs.MatchString(rest) && (strings.Contains(location, "/") || rest == "" || rest[0] == '/')
 }

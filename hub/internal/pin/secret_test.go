@@ -52,6 +52,11 @@ func TestChoiceOfSecret(t *testing.T) {
 		{project: "shop", url: "https://git.invalid@other.invalid/shop"},
 		{project: "shop", url: "https://git.invalid:8443/shop"},
 		{project: "shop", url: "http://git.invalid/shop/orders"},
+		{project: "shop", url: "https://git.invalid/shop/../bank/vault"},
+		{project: "shop", url: "https://git.invalid/shop/%2E.%2Fbank/vault"},
+		{project: "shop", url: `https://git.invalid/shop/..\bank`},
+		{project: "shop", url: "git@git.invalid:shop/../bank"},
+		{project: "shop", url: "https://git.invalid/shop/a..b/..c", password: "longer"},
 		{project: "shop", url: "https://git.invalid/typo", bad: true},
 		{project: "shop", url: "https://git.invalid/cloud", bad: true},
 	} {

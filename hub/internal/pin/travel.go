@@ -3,12 +3,14 @@ package pin
 import (
 	"bytes"
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"towline.io/towline/hub/internal/mirror"
+	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/hub/internal/render"
 )
 
@@ -37,7 +39,9 @@ type Grant struct {
 	Data map[string][]byte
 	// Scoped says that a repository Secret gives the repository to the project.
 	Scoped bool
-	// Revoked says that an administrator wants it taken back.
+	// Credentials says that Data has some.
+	Credentials bool
+	// Revoked says that an administrator wants a Secret for the repository taken back. Data is then from the others.
 	Revoked bool
 }
 
@@ -53,21 +57,29 @@ func grant(secrets map[string]secret, source render.Source) Grant {
 	labelled := func(value string) (repository, template secret) {
 		return candidates(secrets, source, func(s secret) bool { return s.project == source.Project && s.travel == value })
 	}
-	repository, template := labelled("true")
-	if repository.name == "" && template.name == "" {
-		repository, template = labelled("false")
-		return Grant{Revoked: repository.name != "" || template.name != ""}
+	repository, template := labelled("false")
+	revoked := repository.name != "" || template.name != ""
+	repository, template = labelled("true")
+	if repository.name == "" && template.name == "" || isPattern(source.RepoURL) || isPattern(project.NormalizeURL(source.RepoURL)) {
+		return Grant{Revoked: revoked}
 	}
 	data := map[string][]byte{}
 	if source.Chart != "" {
 		data["type"], data["name"] = []byte("helm"), []byte(source.Chart)
 	}
+	credentials := repository.identifies()
 	if repository.borrows() {
+		credentials = template.identifies()
 		maps.Copy(data, template.data)
 	}
 	maps.Copy(data, repository.data)
 	data["url"], data["project"] = []byte(source.RepoURL), []byte(source.Project)
-	return Grant{Data: data, Scoped: repository.name != ""}
+	return Grant{Data: data, Scoped: repository.name != "", Credentials: credentials, Revoked: revoked}
+}
+
+// isPattern finds a URL by which a team could widen its project: Argo CD adds a Secret's to sourceRepos, as a glob.
+func isPattern(url string) bool {
+	return strings.ContainsAny(url, `*?[{\`) || strings.HasPrefix(url, "!")
 }
 
 // portable drops what an editor leaves around a value, as the hub's own reading does and Argo CD's does not.

@@ -24,6 +24,7 @@ func TestWhatTravels(t *testing.T) {
 	add("e", "true", "repo-creds", "url=https://b.invalid", "project=shop", "sshPrivateKey=x\r\ny")
 	add("f", "true", "repository", "url=https://b.invalid/bare", "project=shop", "insecure=true", "sshPrivateKey=")
 	add("g", "false", "repository", "url=https://a.invalid/old", "project=shop", "password=revoked")
+	add("h", "true", "repo-creds", "url=!b.invalid", "project=shop", "password=negated")
 
 	for _, c := range []struct {
 		project, url, chart, data string
@@ -39,6 +40,14 @@ func TestWhatTravels(t *testing.T) {
 		{project: "shop", url: "https://b.invalid.other.invalid/cart"},
 		{project: "bank", url: "https://b.invalid/cart"},
 		{project: "shop", url: "https://a.invalid/old", revoked: true},
+		{project: "shop", url: "https://b.invalid/**"},
+		{project: "shop", url: "https://b.invalid/car?"},
+		{project: "shop", url: "https://b.invalid/[a-z]"},
+		{project: "shop", url: "https://b.invalid/{a,b}"},
+		{project: "shop", url: `https://b.invalid/\a`},
+		{project: "shop", url: "https://b.invalid/a#%2a b"}, // normalizing decodes the star
+		{project: "shop", url: " !b.invalid/cart"},
+		{project: "shop", url: "https://b.invalid/a/../cart"},
 	} {
 		got := grant(secrets, render.Source{Project: c.project, RepoURL: c.url, Chart: c.chart})
 		if got.Data != nil && (string(got.Data["url"]) != c.url || string(got.Data["project"]) != c.project) {

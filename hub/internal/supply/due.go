@@ -23,7 +23,9 @@ const (
 // due returns what the agent lacks. Secrets come first: only a missing project holds an Application back.
 func (e *exchange) due() []*towlinev1.Supply {
 	cluster := e.topic.Fleet.Cluster(e.cluster)
-	if _, err := e.topic.Secrets.Read(); errors.Is(err, mirror.ErrLoading) || e.refuses || cluster.Autonomous() {
+	_, secretsErr := e.topic.Secrets.Read()
+	_, projectsErr := e.topic.Projects.Read()
+	if errors.Is(secretsErr, mirror.ErrLoading) || errors.Is(projectsErr, mirror.ErrLoading) || e.refuses || cluster.Autonomous() {
 		return nil
 	}
 	// A supply that is needed is kept, whether or not the hub can still give it.
@@ -33,7 +35,7 @@ func (e *exchange) due() []*towlinev1.Supply {
 		needed[key{kindProject, n.project}] = true
 		p, err := e.topic.Projects.For(n.namespace, n.project)
 		for name, source := range n.sources {
-			needed[key{kindRepository, name}] = true
+			needed[key{kindRepository, name}], e.sources[name] = true, source
 			if other, known := sources[name]; err == nil && (!known || precedes(source, other)) {
 				sources[name] = source
 			}
@@ -46,7 +48,7 @@ func (e *exchange) due() []*towlinev1.Supply {
 			projects[n.project] = p
 		}
 	}
-	return slices.Concat(e.dueRepositories(sources), e.dueProjects(projects, cluster), e.dueWithdrawals(needed))
+	return slices.Concat(e.dueRepositories(sources, needed), e.dueProjects(projects, cluster), e.dueWithdrawals(needed))
 }
 
 // precedes chooses between two spellings of a repository, the same way on every replica.
@@ -54,12 +56,30 @@ func precedes(a, b render.Source) bool {
 	return cmp.Or(cmp.Compare(a.RepoURL, b.RepoURL), cmp.Compare(a.Chart, b.Chart)) < 0
 }
 
-func (e *exchange) dueRepositories(sources map[string]render.Source) (due []*towlinev1.Supply) {
-	for name, source := range sources {
-		s := e.topic.repository(name, source)
-		held, has := e.held[key{kindRepository, name}]
-		if s.GetWithdrawal() != nil && has || s.GetRepository() != nil && s.Digest != held {
-			due = append(due, s)
+// dueRepositories gives only the admitted sources, and revokes any. It adds what it revokes to needed, since an
+// ordinary withdrawal would replace the revocation.
+func (e *exchange) dueRepositories(admitted map[string]render.Source, needed map[key]bool) (due []*towlinev1.Supply) {
+	for name, source := range e.sources {
+		id := key{kindRepository, name}
+		held, has := e.held[id]
+		kept := held
+		if !has {
+			kept, has = e.withdrawn[id]
+		}
+		chosen, admit := admitted[name]
+		if admit {
+			source = chosen
+		} else if !has {
+			delete(e.sources, name)
+			continue
+		}
+		switch o := e.topic.offer(name, source); {
+		case admit && o.supply != nil:
+			if o.replaces(held) {
+				due = append(due, o.supply)
+			}
+		case has && o.revokes(kept):
+			due, needed[id] = append(due, withdrawal(id, true)), true
 		}
 	}
 	return due
@@ -101,27 +121,4 @@ func translate(name string, p *project.Project, cluster fleet.Cluster) *towlinev
 		Kind: kindProject, Name: name, Action: &towlinev1.Supply_Project{Project: translated},
 		Digest: digest(translated.Spec, translated.AllowLocal, translated.Problem),
 	}
-}
-
-// repository returns a source's Secret, its revocation, or nil. The result is shared: do not change it.
-func (t *Topic) repository(name string, source render.Source) *towlinev1.Supply {
-	cache := t.repositories.Load() // before the settings are read, so that it cannot come to hold older ones
-	if hit, ok := cache.Get(source); ok {
-		return hit.(*towlinev1.Supply)
-	}
-	var s *towlinev1.Supply
-	p, projectErr := t.Projects.For(t.Projects.Namespace(), source.Project)
-	switch grant, err := t.Secrets.Grant(source); {
-	case err != nil, projectErr != nil, grant.Data == nil && !grant.Revoked:
-	// Argo CD counts a project's Secret among its sourceRepos, so one that stayed would go on allowing the repository.
-	case grant.Revoked, p.PermitRepository(source.RepoURL, grant.Scoped) != nil:
-		s = withdrawal(key{kindRepository, name}, true)
-	default:
-		s = &towlinev1.Supply{
-			Kind: kindRepository, Name: name, Digest: digest(grant.Data),
-			Action: &towlinev1.Supply_Repository{Repository: &towlinev1.Repository{Data: grant.Data}},
-		}
-	}
-	cache.Add(source, s)
-	return s
 }

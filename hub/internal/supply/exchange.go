@@ -10,6 +10,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/project"
+	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/internal/wire"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
@@ -32,6 +33,10 @@ type exchange struct {
 	complete bool
 	// held has the digest of what the agent has, or has been sent.
 	held map[key]string
+	// withdrawn has the digests of the Secrets that the agent keeps for as long as an Application uses them.
+	withdrawn map[key]string
+	// sources say what each Secret is for. They outlast the need and the app's right to it, so that it can be revoked.
+	sources map[string]render.Source
 	// translated spares translating a project again until it changes.
 	translated map[key]translation
 	// refuses is true if the cluster's owner has locked it in Autonomous mode.
@@ -114,14 +119,23 @@ func (e *exchange) take() (supplies []*towlinev1.Supply, more bool) {
 			return supplies, true
 		}
 		supplies, size = append(supplies, s), size+proto.Size(s)
-		if id := (key{s.Kind, s.Name}); s.GetWithdrawal() != nil {
-			delete(e.held, id)
-			delete(e.translated, id)
-		} else {
-			e.held[id] = s.Digest
-		}
+		e.sent(s)
 	}
 	return supplies, false
+}
+
+func (e *exchange) sent(s *towlinev1.Supply) {
+	id := key{s.Kind, s.Name}
+	delete(e.withdrawn, id)
+	if s.GetWithdrawal() == nil {
+		e.held[id] = s.Digest
+		return
+	}
+	if id.kind == kindRepository && !s.GetWithdrawal().GetAtOnce() && len(e.withdrawn) < wire.MaxSupplies {
+		e.withdrawn[id] = e.held[id]
+	}
+	delete(e.held, id)
+	delete(e.translated, id)
 }
 
 func (e *exchange) behind() bool {

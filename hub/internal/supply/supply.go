@@ -19,6 +19,7 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/pin"
 	"towline.io/towline/hub/internal/project"
+	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/stream"
 )
 
@@ -83,6 +84,7 @@ func (t *Topic) Open(cluster string, wake func()) stream.Exchange {
 	e := &exchange{
 		topic: t, cluster: cluster, wake: wake,
 		needs: map[string]*need{}, held: map[key]string{}, translated: map[key]translation{},
+		withdrawn: map[key]string{}, sources: map[string]render.Source{},
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

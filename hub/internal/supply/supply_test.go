@@ -1,6 +1,7 @@
 package supply
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ func TestMain(m *testing.M) { apitest.Main(m, &apiServer, "ocm", "argocd") }
 type hub struct {
 	*testing.T
 	admin           client.Client
+	namespace       string
 	topic           *Topic
 	project, secret *unstructured.Unstructured
 }
@@ -38,15 +40,9 @@ func newHub(t *testing.T) *hub {
 	t.Parallel()
 	h := &hub{T: t, admin: hubtest.Client(t, apiServer.Config)}
 	namespace := hubtest.Namespace(t, h.admin)
-	create := func(text string) *unstructured.Unstructured {
-		object := &unstructured.Unstructured{}
-		hubtest.Must(t, yaml.Unmarshal([]byte(text), object))
-		object.SetNamespace(namespace)
-		hubtest.Must(t, h.admin.Create(t.Context(), object))
-		return object
-	}
-	h.project = create(`{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: shop}, spec: {sourceNamespaces: [shop], sourceRepos: ["*"]}}`)
-	h.secret = create(`{apiVersion: v1, kind: Secret, stringData: {url: "https://git.invalid", project: shop, password: one},
+	h.namespace = namespace
+	h.project = h.create(`{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: shop}, spec: {sourceNamespaces: [shop], sourceRepos: ["*"]}}`)
+	h.secret = h.create(`{apiVersion: v1, kind: Secret, stringData: {url: "https://git.invalid", project: shop, password: one},
   metadata: {name: git, labels: {argocd.argoproj.io/secret-type: repo-creds, towline.io/travel: "true"}}}`)
 
 	mgr := hubtest.Manager(t, apiServer.Config, namespace)
@@ -62,6 +58,41 @@ func newHub(t *testing.T) *hub {
 	apitest.Eventually(t, func() error { _, err := projects.Read(); return err })
 	apitest.Eventually(t, func() error { _, err := secrets.Read(); return err })
 	return h
+}
+
+func (h *hub) create(text string) *unstructured.Unstructured {
+	h.Helper()
+	object := &unstructured.Unstructured{}
+	hubtest.Must(h, yaml.Unmarshal([]byte(text), object))
+	object.SetNamespace(h.namespace)
+	hubtest.Must(h, h.admin.Create(h.Context(), object))
+	return object
+}
+
+// bare adds a repository Secret with no credentials, and waits until the hub has it.
+func (h *hub) bare() *unstructured.Unstructured {
+	h.Helper()
+	defer h.settles(1, 2)
+	return h.create(`{apiVersion: v1, kind: Secret, stringData: {url: "https://git.invalid/orders", project: shop},
+  metadata: {name: bare, labels: {argocd.argoproj.io/secret-type: repository, towline.io/travel: "true"}}}`)
+}
+
+func (h *hub) remove(object client.Object) {
+	h.Helper()
+	hubtest.Must(h, h.admin.Delete(h.Context(), object))
+}
+
+// settles waits until the hub has so many of each, and works from them.
+func (h *hub) settles(wantProjects, wantSecrets int) {
+	h.Helper()
+	apitest.Eventually(h, func() error {
+		projects, _ := h.topic.Projects.Read()
+		if secrets, _ := h.topic.Secrets.Read(); len(projects) != wantProjects || len(secrets) != wantSecrets {
+			return fmt.Errorf("the hub has %d projects and %d Secrets", len(projects), len(secrets))
+		}
+		return nil
+	})
+	h.topic.settingsChanged()
 }
 
 func (h *hub) patch(object client.Object, text string) {
@@ -83,6 +114,15 @@ func (h *hub) connect(cluster string, stock ...*towlinev1.Held) *agent {
 	a := &agent{T: h.T}
 	a.exchange = h.topic.Open(cluster, func() { a.woken.Store(true) }).(*exchange)
 	hubtest.Must(h, a.Absorb(&towlinev1.Status{Stock: &towlinev1.Stock{Held: stock}}))
+	return a
+}
+
+// stocked returns an agent that has been sent what one app needs.
+func (h *hub) stocked() *agent {
+	h.Helper()
+	a := h.connect("edge")
+	a.Follow(orders("shop/a"), true)
+	a.gets("one project")
 	return a
 }
 
@@ -110,7 +150,7 @@ func (a *agent) receive() string {
 		case s.GetProject() != nil:
 			words = append(words, "project")
 		default:
-			words = append(words, string(s.GetRepository().GetData()["password"]))
+			words = append(words, cmp.Or(string(s.GetRepository().GetData()["password"]), "bare"))
 		}
 	}
 	slices.Sort(words)
@@ -127,12 +167,13 @@ func (a *agent) gets(want string) {
 // awaits reads only when woken, as a stream does.
 func (a *agent) awaits(want string) {
 	a.Helper()
+	var words []string
 	apitest.Eventually(a, func() error {
-		got := ""
 		if a.woken.Swap(false) {
-			got = a.receive()
+			words = append(words, strings.Fields(a.receive())...)
 		}
-		if got != want {
+		slices.Sort(words)
+		if got := strings.Join(words, " "); got != want {
 			return fmt.Errorf("was sent %q, want %q", got, want)
 		}
 		return nil
@@ -156,7 +197,7 @@ func TestSuppliesFollowEditsAndAreSentOnce(t *testing.T) {
 	a.awaits("two")
 	h.patch(h.project, "spec: {sourceNamespaces: [], description: narrower}")
 	a.awaits("project")
-	h.patch(h.project, "spec: {sourceRepos: ["+strings.Repeat("x", maxProjectBytes)+"]}")
+	h.patch(h.project, "spec: {sourceRepos: ['*', "+strings.Repeat("x", maxProjectBytes)+"]}")
 	a.awaits("problem")
 	if idle.woken.Load() {
 		t.Error("a cluster that needs nothing was woken")
@@ -169,33 +210,119 @@ func TestSuppliesFollowEditsAndAreSentOnce(t *testing.T) {
 	a.gets("")
 }
 
+const (
+	revoking  = `metadata: {labels: {towline.io/travel: "false"}}`
+	narrowing = "spec: {sourceRepos: [https://other.invalid]}"
+)
+
 func TestAbsenceTakesNothingBack(t *testing.T) {
 	h := newHub(t)
-	a := h.connect("edge")
+	a := h.stocked()
+	h.remove(h.secret)
+	h.settles(1, 0)
+	a.gets("")
+	h.remove(h.project)
+	h.settles(0, 0)
+	a.gets("")
+}
+
+func TestAbsenceErasesNoPassword(t *testing.T) {
+	h := newHub(t)
+	h.bare()
+	a := h.stocked()
+	h.remove(h.secret)
+	h.settles(1, 1)
+	a.gets("")
+	again, fresh := h.connect("edge", a.stock...), h.connect("fresh")
+	again.Follow(orders("shop/a"), true)
+	again.gets("")
+	fresh.Follow(orders("shop/a"), true)
+	fresh.gets("bare project")
+
+	h.create(`{apiVersion: v1, kind: Secret, stringData: {url: "https://git.invalid", project: shop},
+  metadata: {name: git, labels: {argocd.argoproj.io/secret-type: repo-creds, towline.io/travel: "false"}}}`)
+	a.awaits("bare")
+}
+
+func TestAbsenceKeepsARepositoryThatOnlyItsSecretAllowed(t *testing.T) {
+	h := newHub(t)
+	bare, a := h.bare(), h.stocked()
+	h.patch(h.project, narrowing)
+	a.awaits("one project")
+	h.remove(bare)
+	h.remove(h.secret)
+	h.settles(1, 0)
+	a.gets("")
+	h.patch(h.project, `spec: {sourceRepos: ["!https://git.invalid/*"]}`)
+	a.awaits("project revoke")
+}
+
+func TestRevocationReachesWhatTheHubNoLongerGives(t *testing.T) {
+	offboard := func(h *hub, a *agent) {
+		h.patch(h.project, "spec: {sourceNamespaces: [], description: closed}")
+		a.awaits("project")
+	}
+	deleteProject := func(h *hub, _ *agent) { h.remove(h.project); h.settles(0, 1) }
+	deleteSecret := func(h *hub, _ *agent) { h.remove(h.secret); h.settles(1, 0) }
+	borrowAndOffboard := func(h *hub, a *agent) { h.bare(); offboard(h, a) }
+	withdraw := func(_ *hub, a *agent) {
+		a.Follow(map[string]*towlinev1.Apply{"shop/a": nil}, true)
+		a.gets("withdraw withdraw")
+	}
+	for name, c := range map[string]struct {
+		first  func(*hub, *agent)
+		narrow bool
+		want   string
+	}{
+		"offboarded, labelled":        {offboard, false, "revoke"},
+		"offboarded, narrowed":        {offboard, true, "project revoke"},
+		"offboarded, lender labelled": {borrowAndOffboard, false, "revoke"},
+		"project deleted, labelled":   {deleteProject, false, "revoke"},
+		"Secret deleted, narrowed":    {deleteSecret, true, "project revoke"},
+		"withdrawn, labelled":         {withdraw, false, "revoke"},
+		"withdrawn, narrowed":         {withdraw, true, "revoke"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHub(t)
+			a := h.stocked()
+			c.first(h, a)
+			a.gets("")
+			if c.narrow {
+				h.patch(h.project, narrowing)
+			} else {
+				h.patch(h.secret, revoking)
+			}
+			a.awaits(c.want)
+			a.gets("")
+		})
+	}
+}
+
+func TestWhatWasWithdrawnIsSentAgain(t *testing.T) {
+	a := newHub(t).stocked()
+	a.Follow(map[string]*towlinev1.Apply{"shop/a": nil}, true)
+	a.gets("withdraw withdraw")
 	a.Follow(orders("shop/a"), true)
 	a.gets("one project")
-	hubtest.Must(t, h.admin.Delete(t.Context(), h.secret))
-	hubtest.Must(t, h.admin.Delete(t.Context(), h.project))
-	apitest.Eventually(t, func() error {
-		projects, _ := h.topic.Projects.Read()
-		if secrets, _ := h.topic.Secrets.Read(); len(projects)+len(secrets) > 0 {
-			return fmt.Errorf("the hub still has %d projects and %d Secrets", len(projects), len(secrets))
-		}
-		return nil
-	})
-	a.gets("")
+}
+
+func TestAWithdrawalDoesNotReplaceARevocation(t *testing.T) {
+	h := newHub(t)
+	a, witness := h.stocked(), h.stocked()
+	h.patch(h.secret, revoking)
+	witness.awaits("revoke")
+	a.Follow(map[string]*towlinev1.Apply{"shop/a": nil}, true)
+	a.gets("revoke withdraw")
 }
 
 func TestRevocation(t *testing.T) {
 	h := newHub(t)
-	a := h.connect("edge")
-	a.Follow(orders("shop/a"), true)
-	a.gets("one project")
-	h.patch(h.secret, `metadata: {labels: {towline.io/travel: "false"}}`)
+	a := h.stocked()
+	h.patch(h.secret, revoking)
 	a.awaits("revoke")
 	h.patch(h.secret, `metadata: {labels: {towline.io/travel: "true"}}`)
 	a.awaits("one")
-	h.patch(h.project, "spec: {sourceRepos: [https://other.invalid]}")
+	h.patch(h.project, narrowing)
 	a.awaits("project revoke")
 }
 
