@@ -116,6 +116,8 @@ func Next(last Entry, r Request, t Target, now time.Time) Step {
 		return Step{Entry: follow(entry, t)}
 	case last.Sequence == r.Sequence && last.UID != entry.UID:
 		return Step{Entry: last.Failed(replaced)}
+	case r.Verb == nil && r.TimeoutMillis == 0: // how the hub withdraws one
+		return Step{Entry: entry.in(expired, "not run here; it replaced an earlier command that had not started")}
 	case t.Refusal != "":
 		return Step{Entry: entry.in(refused, t.Refusal)}
 	case started > r.Sequence:

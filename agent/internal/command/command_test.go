@@ -31,6 +31,15 @@ func TestARefreshThatCannotCompareFails(t *testing.T) {
 	}
 }
 
+func TestAWithdrawnSyncDoesNotStartWhenTheWindowOpens(t *testing.T) {
+	now, sync := time.Now(), &pb.Command{Sequence: 7, TimeoutMillis: 60_000, Verb: &pb.Command_Sync{Sync: &pb.Sync{Prune: true}}}
+	request := Request{}.Or(sync, now).Or(&pb.Command{Sequence: 8}, now).Or(sync, now)
+	step := Next(Entry{}, request, Target{Live: &argo.Application{}, Window: func() string { return "" }}, now)
+	if got := step.Result(request); step.Start != nil || got.Sequence != 8 || got.State != expired {
+		t.Errorf("got %+v", step)
+	}
+}
+
 // The agent crashes at any point, the Application is replaced at any time, and the hub sends old commands and new.
 func TestNoHistoryRunsACommandTwice(t *testing.T) {
 	now, total := time.Now(), 0

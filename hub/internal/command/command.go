@@ -43,7 +43,8 @@ type Request struct {
 }
 
 // Parse reads the annotation. It refuses a field that it does not know: a misspelt filter must not mean every cluster.
-func Parse(annotation string, now time.Time) (Request, error) {
+// rejected is the hub's last Rejection there. A command that was dated too far ahead must not run when its time comes.
+func Parse(annotation, rejected string, now time.Time) (Request, error) {
 	var c v1alpha1.Command
 	strict, err := json.UnmarshalStrict([]byte(annotation), &c)
 	if err := errors.Join(append(strict, err)...); err != nil {
@@ -57,11 +58,12 @@ func Parse(annotation string, now time.Time) (Request, error) {
 	if c.Timeout != nil {
 		timeout = c.Timeout.Duration
 	}
+	early := fmt.Errorf("issued, %s, was more than %s ahead of the hub's clock; issue the command again", c.Issued.UTC().Format(time.RFC3339Nano), maxLead)
 	switch {
 	case c.Issued.UnixMilli() <= 0:
 		return Request{}, errors.New("issued must be the present time, such as 2030-01-07T12:00:00.000000Z")
-	case c.Issued.After(now.Add(maxLead)):
-		return Request{}, fmt.Errorf("issued is more than %s ahead of the hub's clock", maxLead)
+	case c.Issued.After(now.Add(maxLead)), rejected == Rejection(early):
+		return Request{}, early
 	case timeout <= 0 || timeout > maxTimeout:
 		return Request{}, fmt.Errorf("timeout must be above zero and at most %s", maxTimeout)
 	case !slices.Contains([]v1alpha1.Verb{v1alpha1.VerbSync, v1alpha1.VerbRefresh, v1alpha1.VerbTerminate}, c.Verb):
@@ -74,6 +76,14 @@ func Parse(annotation string, now time.Time) (Request, error) {
 		Command:     Command{Sequence: c.Issued.UnixMilli(), Expires: c.Issued.Add(timeout).UnixMilli(), Verb: c.Verb, Prune: c.Prune, Hard: c.Hard},
 		Application: c.Application, Clusters: c.Clusters, Selector: selector,
 	}, nil
+}
+
+// Rejection says in a status why the annotation is not obeyed. It is empty if err is nil.
+func Rejection(err error) string {
+	if err == nil {
+		return ""
+	}
+	return wire.Clip(fmt.Sprintf("annotation %s: %v", v1alpha1.AnnotationCommand, err), wire.MaxTextBytes)
 }
 
 // Chooses reports whether the request is aimed at a cluster.
@@ -100,6 +110,15 @@ func (c Command) Due(answer *pb.CommandResult, now time.Time) *pb.Command {
 		due.Verb = &pb.Command_Terminate{Terminate: &pb.Terminate{}}
 	}
 	return due
+}
+
+// Withdrawal returns what to send in place of the command to an agent that still waits to start an earlier one, or nil.
+// It has no verb and no time, so it can only take that one's place.
+func (c Command) Withdrawal(answer *pb.CommandResult) *pb.Command {
+	if answer.GetState() != pb.CommandState_COMMAND_STATE_PENDING || c.Sequence <= answer.GetSequence() {
+		return nil
+	}
+	return &pb.Command{Sequence: c.Sequence}
 }
 
 var states = map[pb.CommandState]v1alpha1.CommandState{

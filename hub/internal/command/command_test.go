@@ -23,14 +23,14 @@ func TestParseNamesWhatIsWrong(t *testing.T) {
 		issued + `"verb":"Sync","timeout":"169h"}`:               "timeout must be",
 		issued + `"verb":"Refresh","prune":true}`:                "prune goes only with Sync",
 	} {
-		if _, err := Parse(annotation, noon); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse(annotation, "", noon); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", annotation, err, want)
 		}
 	}
 }
 
 func TestACommandIsDueUntilItIsAnsweredOrExpires(t *testing.T) {
-	r, err := Parse(issued+`"verb":"Sync","prune":true,"timeout":"10m"}`, noon)
+	r, err := Parse(issued+`"verb":"Sync","prune":true,"timeout":"10m"}`, "", noon)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -57,6 +57,10 @@ type Ledger struct {
 	// Command is the operator's newest, and Commanded the members that it chose. That set is replaced, not changed.
 	Command   command.Command  `json:"command,omitzero"`
 	Commanded sets.Set[string] `json:"-"`
+	// Excused sums up the clusters that the command chose and is no longer for. It too is replaced, not changed.
+	Excused v1alpha1.CommandStatus `json:"excused,omitzero"`
+	// Rejected is why the command's annotation is not obeyed.
+	Rejected string `json:"rejected,omitempty"`
 }
 
 // Assignment is the standing order for a cluster. Clusters share one where they can, so it is never changed.

@@ -84,7 +84,7 @@ func (s *session) heed() {
 		s.end(err)
 		return
 	}
-	if asked := settingsOf(c); asked != s.settings {
+	if asked := s.settings.follow(c, s.server.clock.Now()); asked != s.settings {
 		s.settings, s.unsettled = asked, true
 		s.startSending()
 	}

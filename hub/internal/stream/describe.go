@@ -67,7 +67,7 @@ func describe(prev v1alpha1.FleetClusterStatus, o observation, now time.Time) v1
 	if next.Mode, next.ModeLocked, next.CommandsAllowed = prev.Mode, prev.ModeLocked, prev.CommandsAllowed; o.standing != nil {
 		next.Mode, next.ModeLocked, next.CommandsAllowed = modes[o.standing.Mode], o.standing.Locked, o.standing.CommandsAllowed
 	}
-	next.Command, next.Local = o.settings.outcome(o.standing, now), *prev.Local.DeepCopy()
+	next.Command, next.Local = o.settings.outcome(o.standing), *prev.Local.DeepCopy()
 	if o.released {
 		condition.Set(&next.Conditions, 0, v1alpha1.ConditionReleased, metav1.ConditionTrue, condition.Cause{Reason: "AgentConfirmed"})
 	} else {

@@ -165,11 +165,23 @@ func (s *session) orderFor(app string, held *towlinev1.Report, seen map[string]*
 	if l.Commanded.Has(s.cluster) && order.GetApply() != nil {
 		order.Command = l.Command.Due(held.GetCommand(), s.server.clock.Now())
 	}
+	if order.Command == nil {
+		order.Command = l.Command.Withdrawal(held.GetCommand())
+	}
 	if order.Command == nil && proto.Equal(order.Version, held.GetVersion()) && order.GetApply().GetDigest() == held.GetDigest() {
 		s.server.unwritten.Add(s.cluster) // it may have shown as unclaimed, or as ahead
 		return nil
 	}
 	return order
+}
+
+// crossed reports whether a report is the first to say that the agent waits to start a command that is already replaced.
+func (s *session) crossed(r *towlinev1.Report) bool {
+	if r.Command == nil || r.Command.Sequence == s.reports[r.App].GetCommand().GetSequence() {
+		return false
+	}
+	l := s.ledger(r.App)
+	return l != nil && l.Command.Withdrawal(r.Command) != nil
 }
 
 // ledger returns the app's ledger if this cluster is a member of it. That is the only way that anything reaches a cluster.

@@ -150,7 +150,7 @@ func (s *Server) ledgerChanged(app types.NamespacedName, before, after *ledger.L
 		}
 	}
 	for cluster, is := range after.Members {
-		commanded := before.Command != after.Command && after.Commanded.Has(cluster)
+		commanded := before.Command != after.Command && (after.Commanded.Has(cluster) || before.Commanded.Has(cluster))
 		if was := before.Members[cluster]; was == nil || was.Sequence != is.Sequence || before.EpochOf(was) != after.EpochOf(is) || commanded {
 			wake(cluster)
 		}

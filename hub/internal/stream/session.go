@@ -124,6 +124,9 @@ func (s *session) absorb(update *towlinev1.Status) error {
 		if s.reports[r.App] == nil && len(s.reports) >= wire.MaxApps {
 			return status.Errorf(codes.ResourceExhausted, "a cluster may hold %d apps", wire.MaxApps)
 		}
+		if s.crossed(r) {
+			s.queue(r.App)
+		}
 		s.reports[r.App] = trimmed(r)
 	}
 	s.writeSoon()

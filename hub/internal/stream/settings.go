@@ -2,7 +2,6 @@ package stream
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"towline.io/towline/api/v1alpha1"
@@ -22,10 +21,22 @@ type settings struct {
 	mode      v1alpha1.Mode
 	suspended bool
 	command   string
+	// rejected is why the command is not sent.
+	rejected string
 }
 
-func settingsOf(c fleet.Cluster) settings {
-	return settings{mode: c.WantedMode(), suspended: c.Suspended(), command: c.Fleet.Annotations[v1alpha1.AnnotationCommand]}
+// follow returns what the cluster asks now. A command is judged once, and the status carries that over to the next stream.
+func (s settings) follow(c fleet.Cluster, now time.Time) settings {
+	s.mode, s.suspended = c.WantedMode(), c.Suspended()
+	switch asked := c.Fleet.Annotations[v1alpha1.AnnotationCommand]; asked {
+	case "":
+		s.command, s.rejected = "", ""
+	case s.command:
+	default:
+		_, err := parseLocal(asked, c.Fleet.Status.Command.Message, now)
+		s.command, s.rejected = asked, command.Rejection(err)
+	}
+	return s
 }
 
 func (s settings) message(standing *towlinev1.Standing, now time.Time) *towlinev1.Settings {
@@ -33,7 +44,7 @@ func (s settings) message(standing *towlinev1.Standing, now time.Time) *towlinev
 	if s.mode == v1alpha1.ModeAutonomous {
 		message.Mode = towlinev1.Mode_MODE_AUTONOMOUS
 	}
-	if request, err := s.request(now); err == nil {
+	if request, err := parseLocal(s.command, s.rejected, now); err == nil {
 		if message.Command = request.Due(standing.GetCommand(), now); message.Command != nil {
 			message.Application = request.Application
 		}
@@ -41,8 +52,8 @@ func (s settings) message(standing *towlinev1.Standing, now time.Time) *towlinev
 	return message
 }
 
-func (s settings) request(now time.Time) (command.Request, error) {
-	request, err := command.Parse(s.command, now)
+func parseLocal(annotation, rejected string, now time.Time) (command.Request, error) {
+	request, err := command.Parse(annotation, rejected, now)
 	if err == nil && (request.Application == "" || len(request.Clusters) > 0 || !request.Selector.Empty()) {
 		err = errors.New("on a FleetCluster it names an application, and no clusters")
 	}
@@ -50,11 +61,9 @@ func (s settings) request(now time.Time) (command.Request, error) {
 }
 
 // outcome is the agent's answer to the cluster's command, or why it was never sent.
-func (s settings) outcome(standing *towlinev1.Standing, now time.Time) v1alpha1.CommandOutcome {
-	if _, err := s.request(now); err != nil && s.command != "" {
-		return v1alpha1.CommandOutcome{
-			State: v1alpha1.CommandRefused, Message: wire.Clip(fmt.Sprintf("annotation %s: %v", v1alpha1.AnnotationCommand, err), wire.MaxTextBytes),
-		}
+func (s settings) outcome(standing *towlinev1.Standing) v1alpha1.CommandOutcome {
+	if s.rejected != "" {
+		return v1alpha1.CommandOutcome{State: v1alpha1.CommandRefused, Message: s.rejected}
 	}
 	return command.Outcome(standing.GetCommand())
 }
