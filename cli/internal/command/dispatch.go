@@ -29,8 +29,9 @@ It waits, and prints an outcome for each cluster; the exit code is 0 only if all
 A cluster that is offline runs the command when it is back, unless that has expired or a
 newer one has replaced it.
 
-With --local, APP is an Application that Towline does not own, on the one --cluster. That
-needs the right to patch the FleetCluster, and the consent of the cluster's owner.`
+With --local, APP is an Application that Towline does not own, on every cluster that lists
+it or on those chosen. That needs the right to patch each FleetCluster, and the consent of
+each cluster's owner.`
 
 // dispatch sends a verb of Argo CD's to clusters.
 type dispatch struct {
@@ -90,8 +91,6 @@ func (d *dispatch) validate(cmd *cobra.Command) error {
 		return errors.New("--cluster is empty; leave it out to mean every cluster")
 	case given("selector") && selector.Empty():
 		return errors.New("the selector is empty; leave it out to mean every cluster")
-	case d.local && (len(clusters) != 1 || given("selector")):
-		return errors.New("--local needs one --cluster, and no selector")
 	case d.timeout < 0:
 		return errNegativeTimeout
 	case d.expires <= 0 || d.expires > maxExpiry:
@@ -100,12 +99,12 @@ func (d *dispatch) validate(cmd *cobra.Command) error {
 	return nil
 }
 
-// addressee is an object that takes commands in its annotation.
+// addressee is what takes a command, in the annotation of each of its objects.
 type addressee struct {
-	object client.Object
+	objects []client.Object
 	// name is what the command is for, in a message.
 	name string
-	// last is how the command before stood when the object was read.
+	// last is how the command before stood when they were read.
 	last v1alpha1.CommandStatus
 	// later spells a command that shows the outcome.
 	later string
@@ -115,15 +114,26 @@ type addressee struct {
 
 // send issues the command, and reports what came of it.
 func (d *dispatch) send(ctx context.Context, to addressee, command v1alpha1.Command) (v1alpha1.CommandStatus, error) {
-	issued := issueTime(d.hub.Now(), to.last.Sequence, to.object.GetAnnotations()[v1alpha1.AnnotationCommand])
+	now := d.hub.Now()
+	var issued time.Time
+	for _, object := range to.objects {
+		if at := issueTime(now, to.last.Sequence, object.GetAnnotations()[v1alpha1.AnnotationCommand]); at.After(issued) {
+			issued = at
+		}
+	}
 	command.Issued, command.Timeout = metav1.NewMicroTime(issued), &metav1.Duration{Duration: d.expires}
 	sent := v1alpha1.CommandStatus{Sequence: issued.UnixMilli(), Verb: command.Verb, Expires: metav1.NewTime(issued.Add(d.expires))}
 	annotation, err := json.Marshal(command)
-	if err == nil {
-		err = d.hub.Annotate(ctx, to.object, v1alpha1.AnnotationCommand, string(annotation))
-	}
 	if err != nil {
 		return sent, err
+	}
+	for i, object := range to.objects {
+		if err := d.hub.Annotate(ctx, object, v1alpha1.AnnotationCommand, string(annotation)); err != nil {
+			if i > 0 {
+				err = fmt.Errorf("only the clusters whose names sort before %s were asked, %d of %d: %w", object.GetName(), i, len(to.objects), err)
+			}
+			return sent, err
+		}
 	}
 	if to.last.Pending > 0 {
 		d.log.Linef("warning: this replaces the command before, which %s had not started", output.Count(to.last.Pending, "cluster"))

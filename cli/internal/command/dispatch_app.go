@@ -10,12 +10,17 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
+	"towline.io/towline/cli/internal/output"
 )
 
 // toApp commands a FleetApplication's clusters. It reads nothing outside the app's namespace that it cannot do without.
 func (d *dispatch) toApp(ctx context.Context, app *v1alpha1.FleetApplication) error {
+	if skipped := app.Status.Summary.Skipped; skipped > 0 && (len(d.command.Clusters) == 0 || d.command.Selector != "") {
+		d.log.Linef("warning: %s skips %s, and any that is autonomous or not enrolled is not asked. For a cluster's own Application, use --local",
+			id(app), output.Count(skipped, "selected cluster"))
+	}
 	status, err := d.send(ctx, addressee{
-		object: app.DeepCopy(), name: id(app), last: commandOf(app), later: d.suggestFor("status", app),
+		objects: []client.Object{app.DeepCopy()}, name: id(app), last: commandOf(app), later: d.suggestFor("status", app),
 		follow: func(ctx context.Context, _ v1alpha1.CommandStatus, see func(sighting) (bool, error)) error {
 			return d.hub.Follow(ctx, client.ObjectKeyFromObject(app), hub.Follower[v1alpha1.FleetApplication]{
 				See: func(now *v1alpha1.FleetApplication, replicas hub.Replicas) (bool, error) {

@@ -144,3 +144,39 @@ func TestLocalCommand(t *testing.T) {
 	f.killHub()
 	f.run(1, append(sync, "--expires=1ms")...).prints("Expired the cluster is stale")
 }
+
+func TestLocalCommandFansOut(t *testing.T) {
+	f := newFixture(t)
+	a, b, closed, other := f.cluster("a", connected), f.cluster("b", connected), f.cluster("closed", connected), f.cluster("other", connected)
+	name := f.ns + "-billing"
+	has := fmt.Sprintf("local: {total: 1, applications: [{name: %s}]}", name)
+	f.reportCluster(a, "{commandsAllowed: true, "+has+"}")
+	f.reportCluster(b, "{commandsAllowed: true, "+has+"}")
+	f.reportCluster(closed, "{"+has+"}")
+	f.reportCluster(other, "{commandsAllowed: true}")
+	sync := func(flags ...string) *invocation {
+		run, command := f.issue(b, append([]string{"sync", name, "--local"}, flags...)...)
+		if command.Application != name || command.Selector != "" || command.Clusters != nil || !f.commandOn(a, 0).Issued.Time.Equal(command.Issued.Time) {
+			t.Errorf("issued %+v", command)
+		}
+		for _, cluster := range []*v1alpha1.FleetCluster{b, a} {
+			f.reportCluster(cluster, fmt.Sprintf("{command: {sequence: %d, state: Succeeded}}", command.Issued.UnixMilli()))
+		}
+		return run
+	}
+	for _, flags := range [][]string{nil, {"-l", "test=" + f.ns}} {
+		sync(flags...).exits(1).prints(a.Name+" Succeeded", b.Name+" Succeeded", closed.Name+" Refused the cluster does not allow").
+			omits(other.Name).logs("did not succeed on 1 of 3 clusters")
+	}
+	sync("--cluster", a.Name+","+b.Name).exits(0).prints("2 succeeded, 0 failed")
+	f.wantAnnotation(closed, v1alpha1.AnnotationCommand, "")
+	f.wantAnnotation(other, v1alpha1.AnnotationCommand, "")
+	f.run(1, "sync", name, "--local", "--wait=false").logs("only 2 of 3 clusters allow commands")
+	f.run(1, "sync", name, "--local", "-l", "test=none").logs("no chosen cluster has")
+}
+
+func TestACommandSaysThatItLeavesOutSkippedClusters(t *testing.T) {
+	f := newFixture(t)
+	f.app("orders", "{summary: {selected: 3, healthy: 1, skipped: 2}}")
+	f.run(0, "sync", "orders", "--wait=false").logs("skips 2 selected clusters", "autonomous", "--local")
+}

@@ -30,7 +30,6 @@ func TestMistakesAreExplained(t *testing.T) {
 		"sync a --selector=":                      "the selector is empty",
 		"sync a -l a=(":                           "write it as in",
 		"sync a --expires=169h":                   "at most 168h",
-		"sync a --local":                          "needs one --cluster",
 		"sync a/b --local --cluster=c":            "not the name of an Application",
 		"refresh a --sources-only --hard":         "none of the others can be",
 		"forget absent":                           `FleetCluster "absent" not found`,
