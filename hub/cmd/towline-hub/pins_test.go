@@ -17,6 +17,8 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/hubtest"
+	"towline.io/towline/hub/internal/pin"
+	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/internal/apitest"
 	"towline.io/towline/internal/toolcache"
@@ -37,7 +39,11 @@ func TestArgoCDMayComeAfterTowline(t *testing.T) {
 	cfg := rest.CopyConfig(server.Config)
 	cfg.Impersonate.UserName = "system:serviceaccount:" + namespace + ":towline-hub"
 	mgr := hubtest.Manager(t, cfg, namespace)
-	pins, err := setupPins(mgr, o)
+	projects, err := project.Setup(mgr, argoCD)
+	hubtest.Must(t, err)
+	secrets, err := pin.SetupSecrets(mgr, argoCD)
+	hubtest.Must(t, err)
+	pins, err := setupPins(mgr, o, projects, secrets)
 	hubtest.Must(t, err)
 	hubtest.Start(t, mgr)
 
@@ -75,7 +81,7 @@ func TestArgoCDMayComeAfterTowline(t *testing.T) {
 }
 
 func TestPinningOff(t *testing.T) {
-	if pins, err := setupPins(hubtest.Manager(t, server.Config, "default"), options{}, nil); pins != nil || err != nil {
+	if pins, err := setupPins(hubtest.Manager(t, server.Config, "default"), options{}, nil, nil); pins != nil || err != nil {
 		t.Errorf("got %v, %v; want neither", pins, err)
 	}
 }
