@@ -86,7 +86,7 @@ func (a *app) deselect(spoke *labtest.Cluster) {
 func (a *app) enrolAgain(spoke *labtest.Cluster) {
 	a.t.Helper()
 	a.label("{unenrolled: null}", spoke.Name)
-	a.await(healthy(1), marked(spoke, "towline.io/digest", "towline.io/order", "towline.io/owner"))
+	a.await(healthy(1), marked(spoke, "towline.io/digest", "towline.io/name-hash", "towline.io/order", "towline.io/owner"))
 }
 
 func noAgent(spoke *labtest.Cluster) check {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"hash/fnv"
 	"slices"
+	"strconv"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -117,6 +119,20 @@ func firstOf(resources []Resource, keep func(Resource) bool) []Resource {
 func (a *Application) Refreshing() bool {
 	_, asked := a.Annotations[AnnotationRefresh]
 	return asked
+}
+
+// LastCompared is the zero time if Argo CD has never compared the Application.
+func (a *Application) LastCompared() time.Time {
+	at, _ := time.Parse(time.RFC3339, a.Status.ReconciledAt) // the API server has checked it
+	return at
+}
+
+// Polled reports whether a controller that polls would advance LastCompared. It does not for a spec that it rejects.
+func (a *Application) Polled() bool {
+	skipped, _ := strconv.ParseBool(a.Annotations[AnnotationSkipReconcile]) // any other value skips nothing
+	return !skipped && a.DeletionTimestamp == nil && !slices.ContainsFunc(a.Status.Conditions, func(c Condition) bool {
+		return c.Type == "InvalidSpecError" || c.Type == "UnknownError"
+	})
 }
 
 // ApplicationList is a list of Applications.

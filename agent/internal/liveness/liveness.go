@@ -9,17 +9,27 @@ const (
 	quietFor = 20 * time.Second
 	// Patience is how long the controller has to answer.
 	Patience = 30 * time.Second
+
+	// A controller that cannot be asked may miss missedPolls. By default it polls within 3 minutes. The interval that was
+	// last seen may be a refresh by hand or an outage, hence the bounds.
+	missedPolls = 3
+	minSilence  = 10 * time.Minute
+	maxSilence  = 3 * time.Hour
 )
 
-// Monitor takes every time from the agent's own clock. The zero value has seen nothing, so it asks at once.
+// Monitor takes its times from the agent's own clock, but for those of comparisons. The zero value has seen nothing,
+// so it asks at once.
 type Monitor struct {
 	lastLife   time.Time
 	firstAsked time.Time
 	lastAsked  time.Time
+	// quietSince is set while the controller's polling is the only evidence.
+	quietSince time.Time
+	interval   time.Duration
 }
 
 // Alive records a sign of life.
-func (m *Monitor) Alive(now time.Time) { *m = Monitor{lastLife: now} }
+func (m *Monitor) Alive(now time.Time) { *m = Monitor{lastLife: now, interval: m.interval} }
 
 // LastLife is the time of the last sign of life.
 func (m *Monitor) LastLife() time.Time { return m.lastLife }
@@ -46,4 +56,27 @@ func (m *Monitor) Expect(since time.Time) {
 // Stopped reports whether the controller has left a request unanswered for too long.
 func (m *Monitor) Stopped(now time.Time) bool {
 	return !m.firstAsked.IsZero() && now.Sub(m.firstAsked) >= Patience
+}
+
+// Compared learns the polling interval, which the agent cannot read, from two successive comparisons of one Application.
+func (m *Monitor) Compared(before, after time.Time) {
+	if !before.IsZero() && after.After(before) {
+		m.interval = min(after.Sub(before), maxSilence)
+	}
+}
+
+// Listen takes the place of a request when none can be made. It is given the time of the newest comparison.
+func (m *Monitor) Listen(now, compared time.Time) {
+	if !m.Stopped(now) {
+		m.firstAsked = time.Time{} // the question may have gone with its Application
+	}
+	m.lastAsked, m.quietSince = now, compared
+	if m.lastLife.After(compared) {
+		m.quietSince = m.lastLife
+	}
+}
+
+// Silent reports whether a controller that could not be asked has missed too many polls.
+func (m *Monitor) Silent(now time.Time) bool {
+	return !m.quietSince.IsZero() && now.Sub(m.quietSince) >= min(max(missedPolls*m.interval, minSilence), maxSilence)
 }

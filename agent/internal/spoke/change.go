@@ -3,6 +3,8 @@ package spoke
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -24,6 +26,8 @@ import (
 // The agent's marks on an Application.
 const (
 	annotationOwner = "towline.io/owner"
+	// annotationNameHash ties the marks to the Application's name, since a copy has them too.
+	annotationNameHash = "towline.io/name-hash"
 	// annotationDigest names the order that was last written.
 	annotationDigest = "towline.io/digest"
 	// annotationOrder holds a judge.Arrival as JSON.
@@ -38,7 +42,10 @@ const (
 	annotationCascade = "towline.io/cascade"
 )
 
-var marks = []string{annotationOwner, annotationDigest, annotationOrder, annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade}
+var marks = []string{
+	annotationOwner, annotationNameHash, annotationDigest, annotationOrder,
+	annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade,
+}
 
 // reserved annotations are never taken from a template.
 var reserved = slices.Concat(marks, []string{
@@ -51,7 +58,19 @@ var reserved = slices.Concat(marks, []string{
 // refreshProbe asks only for a sign of life. To Argo CD, every value but "hard" is a normal refresh.
 const refreshProbe = "towline-probe"
 
-func owner(live *argo.Application) string { return live.Annotations[annotationOwner] }
+// owner returns the app that owns an Application, if any. A copy under another name is the cluster's own.
+func owner(live *argo.Application) string {
+	if live.Annotations[annotationNameHash] != nameHash(live.Name) {
+		return ""
+	}
+	return live.Annotations[annotationOwner]
+}
+
+// nameHash stands for a name, so that renaming a copy by search and replace does not rename its marks.
+func nameHash(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return hex.EncodeToString(sum[:8])
+}
 
 // refreshDone reports whether no refresh that follows a write of the spec can still be pending.
 func refreshDone(live *argo.Application) bool {
@@ -88,7 +107,7 @@ func (a *app) plan(live *argo.Application, want *store.Application) change {
 	released := noteOn(live)
 	annotations := merge(live.Annotations, wanted, cmp.Or(live.Annotations[annotationAnnotations], released.Annotations))
 	annotations[annotationOwner], annotations[annotationDigest] = a.record.App, want.Digest
-	annotations[annotationOrder] = arrivalMark(arrival)
+	annotations[annotationNameHash], annotations[annotationOrder] = nameHash(want.Name), arrivalMark(arrival)
 	listKeys(annotations, annotationLabels, want.Labels)
 	listKeys(annotations, annotationAnnotations, wanted)
 	delete(annotations, argo.AnnotationSkipReconcile)

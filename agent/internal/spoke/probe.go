@@ -19,6 +19,7 @@ import (
 var (
 	errNoWatch = errors.New("the agent cannot watch Applications and AppProjects; see its log")
 	errStopped = fmt.Errorf("the application controller of Argo CD has not answered a refresh for %s; check that it is running", liveness.Patience)
+	errSilent  = errors.New("the application controller of Argo CD has stopped comparing Applications; check that it is running, and that timeout.reconciliation is not 0")
 )
 
 // watchArgoCD tells the hub whether the reports can be believed, until the context ends.
@@ -56,8 +57,11 @@ func (s *Spoke) checkArgoCD(ctx context.Context, now time.Time) error {
 func (s *Spoke) stopped(now time.Time) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.argocd.Stopped(now) {
+	switch {
+	case s.argocd.Stopped(now):
 		return errStopped
+	case s.argocd.Silent(now):
+		return errSilent
 	}
 	return nil
 }
@@ -83,14 +87,35 @@ func (s *Spoke) probe(ctx context.Context, now time.Time) error {
 	case found:
 		s.argocd.Asked(now)
 	default:
-		s.argocd.Alive(now) // With no Application of its own, the agent has no way to ask and no health to vouch for.
+		s.listen(now)
 	}
 	return nil
 }
 
-// inheritProbes counts a question from before the agent started as overdue, so that a restart does not make
-// a frozen status fresh again.
+// listen is for an agent with no Application that it may ask about. It goes by Argo CD's own polling.
+func (s *Spoke) listen(now time.Time) {
+	// The hub gives new apps only to fresh clusters, so a managed one whose Argo CD does not poll would never get its first.
+	if !s.standing.Autonomous && s.standing.Suspension == "" {
+		s.argocd.Alive(now)
+		return
+	}
+	var newest time.Time
+	for _, object := range s.cached.List() {
+		if live := object.(*argo.Application); live.Polled() && live.LastCompared().After(newest) {
+			newest = live.LastCompared()
+		}
+	}
+	if newest.IsZero() {
+		s.argocd.Alive(now) // There is no health to vouch for.
+	} else {
+		s.argocd.Listen(now, newest)
+	}
+}
+
+// inheritProbes counts a question from before the agent started as overdue, and so a silence, so that a restart
+// does not make a frozen status fresh again.
 func (s *Spoke) inheritProbes(now time.Time) {
+	_, found := s.probeTarget()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key := range s.apps {
@@ -99,6 +124,9 @@ func (s *Spoke) inheritProbes(now time.Time) {
 				s.argocd.Expect(now.Add(-liveness.Patience))
 			}
 		}
+	}
+	if !found {
+		s.listen(now)
 	}
 }
 

@@ -77,6 +77,7 @@ func (s *Spoke) process(ctx context.Context, key string) {
 	s.mu.Unlock()
 	if newest.held != a.record.Held {
 		a.take(key, newest)
+		s.recallCommand(key, a)
 	}
 	// The same order may come again on other terms.
 	if a.record.Preempt = newest.preempt; newest.terms != a.trial.Terms {

@@ -10,6 +10,7 @@ import (
 
 	"towline.io/towline/agent/internal/admit"
 	"towline.io/towline/agent/internal/argo"
+	"towline.io/towline/agent/internal/command"
 	"towline.io/towline/agent/internal/judge"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/store"
@@ -24,23 +25,29 @@ const (
 
 // note lets the same app take a released Application back, and only with an order that it would have obeyed before.
 type note struct {
-	App  string     `json:"app"`
-	Held admit.Held `json:"held"`
+	App      string     `json:"app"`
+	NameHash string     `json:"nameHash"`
+	Held     admit.Held `json:"held"`
+	// Command is the last one, if it was settled. One that was refused has left no other trace, and the hub may send it again.
+	Command command.Entry `json:"command,omitzero"`
 	// Labels and Annotations list the keys that came from the template.
 	Labels      string `json:"labels,omitempty"`
 	Annotations string `json:"annotations,omitempty"`
 }
 
-// noteOn returns the zero note for an Application that has an owner, no note or a damaged one.
+// noteOn returns the zero note for an Application that has an owner, no note, a damaged one or another's.
 func noteOn(live *argo.Application) (n note) {
-	if text := live.Annotations[annotationReleased]; text == "" || owner(live) != "" || json.Unmarshal([]byte(text), &n) != nil {
+	text := live.Annotations[annotationReleased]
+	if text == "" || owner(live) != "" || json.Unmarshal([]byte(text), &n) != nil || n.NameHash != nameHash(live.Name) {
 		return note{}
 	}
 	return n
 }
 
+// belongsTo is for an Application under a name that the app gave it. There the owner mark is enough, if the hash is missing.
 func belongsTo(live *argo.Application, key string) bool {
-	return owner(live) == key || noteOn(live).App == key
+	return owner(live) == key || noteOn(live).App == key ||
+		live.Annotations[annotationOwner] == key && live.Annotations[annotationNameHash] == ""
 }
 
 // noted returns the order that an app held when it was released, if it was.
@@ -49,6 +56,15 @@ func (s *Spoke) noted(key string) admit.Held {
 		return noteOn(released[0]).Held
 	}
 	return admit.Held{}
+}
+
+// recallCommand gives an app that is taken back the command that it had settled.
+func (s *Spoke) recallCommand(key string, a *app) {
+	for _, live := range s.indexed(byNote, key) {
+		if last := noteOn(live).Command; last.Sequence > a.record.Command.Sequence {
+			a.record.Command = last
+		}
+	}
 }
 
 // Release implements link.Cluster. A later order for an app undoes it for that app, however far it has come.
@@ -94,7 +110,7 @@ func (s *Spoke) release(ctx context.Context, a *app) (judge.Verdict, error) {
 		live, err := s.read(ctx, a, name, true)
 		if err == nil && live != nil && owner(live) == key {
 			// Neither a suspension nor a broken glass holds this: it only ends what they interrupt.
-			if live, err = s.send(ctx, live, unmark(live, a.record.Held)); err == nil {
+			if live, err = s.send(ctx, live, unmark(live, a.record)); err == nil {
 				a.remember(live)
 			}
 		}
@@ -121,9 +137,16 @@ func (s *Spoke) release(ctx context.Context, a *app) (judge.Verdict, error) {
 }
 
 // unmark swaps the agent's marks for a note. Only a cascade that the hub ordered, and that has begun, runs to its end.
-func unmark(live *argo.Application, held admit.Held) []operation {
+func unmark(live *argo.Application, record store.Record) []operation {
 	annotations := maps.Clone(live.Annotations)
-	text, _ := json.Marshal(note{owner(live), held, annotations[annotationLabels], annotations[annotationAnnotations]}) // plain fields cannot fail
+	n := note{
+		App: record.App, NameHash: nameHash(live.Name), Held: record.Held,
+		Labels: annotations[annotationLabels], Annotations: annotations[annotationAnnotations],
+	}
+	if !record.Command.Open() { // the Application itself shows whether an open one has started
+		n.Command = record.Command
+	}
+	text, _ := json.Marshal(n) // plain fields cannot fail
 	annotations[annotationReleased] = string(text)
 	for _, mark := range marks {
 		delete(annotations, mark)

@@ -115,3 +115,28 @@ func TestAnOrderUndoesAHalfDoneRelease(t *testing.T) {
 	c.order(orders, 1, spec("v1"))
 	c.becomes(func(live *argo.Application) bool { return owner(live) == orders })
 }
+
+func TestARefusedCommandStaysRefusedOverARelease(t *testing.T) {
+	c := newCluster(t)
+	c.deploy()
+	syncs := c.onSync(deliver)
+	c.edit(`{"metadata":{"annotations":{"towline.io/break-glass":"incident 7"}}}`)
+	c.give(1, spec("v1"), syncCommand(10))
+	c.answers(10, commandRefused, "incident 7")
+	c.edit(`{"metadata":{"annotations":{"towline.io/break-glass":null}}}`)
+	c.configure(map[string]string{"mode": "Autonomous"})
+	c.holdsNothing()
+	c.configure(nil)
+	c.restart()
+	c.Settle(&pb.Settings{Mode: managed})
+	c.give(1, spec("v1"), syncCommand(10))
+	c.becomes((*argo.Application).Refreshing)
+	c.refresh()
+	c.reports(orders, 1, healthy)
+	c.answers(10, commandRefused, "incident 7")
+	if syncs.Load() > 0 {
+		t.Errorf("%d syncs", syncs.Load())
+	}
+	c.give(1, spec("v1"), syncCommand(11))
+	c.answers(11, commandRunning, "")
+}

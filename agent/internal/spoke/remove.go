@@ -66,7 +66,7 @@ func (s *Spoke) revive(ctx context.Context, a *app) (*argo.Application, error) {
 	}
 	err := s.write(ctx, a, nil, change{spec: spec, meta: metav1.ObjectMeta{
 		Name: remains.Name, Labels: remains.Labels, Finalizers: []string{resourcesFinalizer},
-		Annotations: map[string]string{annotationOwner: key, annotationCascade: "true"},
+		Annotations: map[string]string{annotationOwner: key, annotationNameHash: nameHash(remains.Name), annotationCascade: "true"},
 	}})
 	if err != nil {
 		return nil, err

@@ -146,3 +146,44 @@ func TestDeletingAtBothEndsAtOnceLeavesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestACopyUnderAnotherNameIsTheClustersOwn(t *testing.T) {
+	for name, before := range map[string]func(*cluster){
+		"owned":    func(*cluster) {},
+		"released": (*cluster).releaseAll,
+		"without the hash": func(c *cluster) {
+			c.stop()
+			c.edit(`{"metadata":{"annotations":{"` + annotationNameHash + `":null}}}`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.deploy()
+			before(c)
+			live := c.live()
+			copied, err := c.user.Applications.Create(t.Context(), &argo.Application{
+				ObjectMeta: metav1.ObjectMeta{Name: "orders-debug", Annotations: live.Annotations}, Spec: live.Spec,
+			}, metav1.CreateOptions{})
+			c.must(err)
+			c.restart()
+			c.order(orders, 1, spec("v1"))
+			c.becomes(func(live *argo.Application) bool { return owner(live) == orders })
+			c.orderRemoval(orders, 2, true)
+			c.becomes(cascading)
+			c.edit(`{"metadata":{"finalizers":null}}`)
+			c.reports(orders, 2, removed)
+			c.releaseAll()
+			after, err := c.user.Applications.Get(t.Context(), copied.Name, metav1.GetOptions{})
+			if err != nil || after.ResourceVersion != copied.ResourceVersion {
+				t.Fatalf("the copy was written to: %+v, %v", after, err)
+			}
+
+			c.stop()
+			var reported *argo.Application
+			c.OnLocal(func(_ string, live *argo.Application) { reported = live })
+			if c.tell(nil, after); reported != after {
+				t.Error("the copy is hidden from the inventory")
+			}
+		})
+	}
+}

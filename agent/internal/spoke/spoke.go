@@ -291,6 +291,7 @@ func (s *Spoke) updated(old, live *argo.Application) {
 	if old.Refreshing() && !live.Refreshing() || live.Status.ReconciledAt > old.Status.ReconciledAt {
 		s.mu.Lock()
 		s.argocd.Alive(time.Now())
+		s.argocd.Compared(old.LastCompared(), live.LastCompared())
 		s.mu.Unlock()
 	}
 	if owner(old) != owner(live) {
