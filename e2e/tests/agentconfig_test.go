@@ -29,6 +29,9 @@ import (
 func TestAgentMovesBehindAProxyAndBackWithoutHarm(t *testing.T) {
 	l, spoke := rough.Borrow(t)
 	a := ship(t, l, spoke.Name)
+	a.confine("demo", "{}") // only a project that names the agent's namespace may deploy there
+	a.edit("{template: {spec: {project: $APP}}}")
+	a.await(healthy(1))
 	proxy, tunnels := startProxy(t, "agent:hunter2")
 	// The worst choice: were the namespace removed when the agent leaves it, the workload would go too.
 	away := a.name

@@ -127,7 +127,7 @@ spec: {clusterSet: global}
 
 	// Other roles on a hub may let a team write decisions.
 	for _, command := range []string{
-		"create role decide -n $APP --verb=create,patch --resource=placementdecisions,placementdecisions/status",
+		"create role decide -n $APP --verb=get,create,patch --resource=placementdecisions,placementdecisions/status",
 		"create rolebinding decide -n $APP --role=decide --user=$APP",
 	} {
 		l.Hub.Kubectl(t, strings.Fields(m.expand(command))...).Must(t)
