@@ -59,7 +59,7 @@ func reply(status int, body string) http.HandlerFunc {
 		w.Header().Set("Location", "/"+private)
 		w.Header().Set("Retry-After", "0")
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	}
 }
 
@@ -67,7 +67,7 @@ func reply(status int, body string) http.HandlerFunc {
 func raw(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			io.WriteString(conn, text)
+			_, _ = io.WriteString(conn, text)
 			conn.Close()
 		}
 	}

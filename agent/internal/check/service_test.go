@@ -53,7 +53,7 @@ func (z zone) serve(conn net.Conn) {
 		add(name, &dnsmessage.AResource{A: [4]byte{127, 0, 0, 1}})
 	}
 	if answer, err := message.Pack(); err == nil {
-		conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(answer))), answer...))
+		_, _ = conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(answer))), answer...))
 	}
 }
 
@@ -111,9 +111,9 @@ func TestTheTunnelsAnswerIsNeverTheServices(t *testing.T) {
 		}
 		if conn, buffer, err := http.NewResponseController(w).Hijack(); err == nil {
 			defer conn.Close()
-			io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
-			http.ReadRequest(buffer.Reader)
-			io.WriteString(conn, "HTTP/1.1 503 Service Unavailable\r\n\r\n")
+			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
+			_, _ = http.ReadRequest(buffer.Reader)
+			_, _ = io.WriteString(conn, "HTTP/1.1 503 Service Unavailable\r\n\r\n")
 		}
 	})
 	runner := patient(Options{Tunnel: gateway.Listener.Addr().String()})

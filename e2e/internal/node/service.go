@@ -62,7 +62,7 @@ func (n *Node) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	_ = conn.SetDeadline(time.Now().Add(requestTimeout))
 	_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
 	if request, err := http.ReadRequest(bufio.NewReader(io.LimitReader(buffer, http.DefaultMaxHeaderBytes))); err == nil {
-		_ = n.answer(endpoints[rand.IntN(len(endpoints))], request).Write(conn)
+		_ = n.answer(endpoints[rand.IntN(len(endpoints))], request).Write(conn) //nolint:bodyclose // Write closes it
 	}
 }
 

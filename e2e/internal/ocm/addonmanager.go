@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,7 +67,7 @@ func (m addonManager) configure(ctx context.Context, req reconcile.Request) (rec
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if metav1.GetControllerOf(&addon) == nil {
-		kind := addonv1beta1.SchemeGroupVersion.WithKind("ClusterManagementAddOn")
+		kind := schema.GroupVersion(addonv1beta1.GroupVersion).WithKind("ClusterManagementAddOn")
 		addon.OwnerReferences = append(addon.OwnerReferences, *metav1.NewControllerRef(&owner, kind))
 		if err := m.hub.Update(ctx, &addon); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)

@@ -61,7 +61,7 @@ func TestFlags(t *testing.T) {
 		{address: "[2001:db8::1]:443"},
 		{service: "hub"},
 	} {
-		err := options{advertiseAddress: c.address, advertiseRoute: c.route, advertiseService: c.service, agentImage: "agent", certLifetime: time.Hour}.validate()
+		err := options{advertiseAddress: c.address, advertiseRoute: c.route, advertiseService: c.service, agentImage: "agent", certLifetime: time.Hour, argoCDNamespace: "argocd"}.validate()
 		if c.why != "" {
 			err = says(err, c.why)
 		}

@@ -26,7 +26,7 @@ const (
 func (p *planner) revise() {
 	l, content := p.Ledger, ledger.ContentOf(p.in.App, p.in.Resolve != nil)
 	source := l.Revision(l.Source)
-	switch edited := source == nil || !source.Content.Equal(content); {
+	switch edited := source == nil || !source.Equal(content); {
 	case edited:
 		p.pin(content)
 	case !p.moved(source):

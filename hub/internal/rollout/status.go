@@ -61,7 +61,8 @@ func Status(in Input, p Plan, placement condition.Cause) v1alpha1.FleetApplicati
 }
 
 func setPinned(status *v1alpha1.FleetApplicationStatus, in Input, p Plan) {
-	is, cause := metav1.ConditionFalse, condition.Cause{}
+	is := metav1.ConditionFalse
+	var cause condition.Cause
 	switch {
 	case in.Resolve == nil:
 		cause = condition.Cause{Reason: v1alpha1.ReasonPinningOff, Message: "pinning is off on this hub, so a push reaches every cluster at once, past any waves"}
