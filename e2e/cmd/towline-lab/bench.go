@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,6 +42,8 @@ Progress goes to standard error. A missed target is marked, and does not change 
 	}
 	s.addFlag(cmd)
 	flags := cmd.Flags()
+	flags.StringSliceVar(&o.Suites, "suites", nil, "run only these, of "+strings.Join(bench.SuiteNames(), ", "))
+	flags.StringVar(&o.OCMBin, "ocm-bin", "", "folder of OCM's programs; also send the same work through ManifestWorks")
 	flags.IntVar(&o.Apps, "apps", 1, "apps on the spoke")
 	flags.IntVar(&o.Edits, "edits", 200, "edits to time, and as many for the floor")
 	flags.DurationVar(&o.Rest, "rest", 70*time.Second, "how long to count the writes of a quiet lab")

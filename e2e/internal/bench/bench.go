@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"towline.io/towline/e2e/internal/lab"
@@ -15,8 +17,12 @@ const maxApps = 1000
 
 // Options size the measurements.
 type Options struct {
-	Apps  int
-	Edits int
+	// Suites names the suites to run. None means all.
+	Suites []string
+	// OCMBin is a folder of OCM's programs. With it, the same work is also sent through ManifestWorks.
+	OCMBin string
+	Apps   int
+	Edits  int
 	// Rest is how long the writes of a quiet lab are counted.
 	Rest time.Duration
 }
@@ -31,11 +37,18 @@ func (o Options) validate() (err error) {
 	if o.Rest <= 0 {
 		err = errors.Join(err, fmt.Errorf("--rest is %s; give a positive duration, such as 70s", o.Rest))
 	}
+	for _, name := range o.Suites {
+		if !slices.Contains(SuiteNames(), name) {
+			err = errors.Join(err, fmt.Errorf("--suites has %q; give some of %s", name, strings.Join(SuiteNames(), ", ")))
+		}
+	}
 	return err
 }
 
 // A suite is steps that share a lab. Each starts from what the one before it left.
 type suite struct {
+	// name is what --suites calls it. Suites may share one.
+	name  string
 	lab   lab.Options
 	steps []step
 }
@@ -45,15 +58,19 @@ type step struct {
 	run   func(*rig, context.Context) ([]Figure, error)
 }
 
-var suites = []suite{{
-	lab: lab.Options{Spokes: 1, HubReplicas: 1, CertLifetime: 24 * time.Hour},
-	steps: []step{
-		{"ship the apps", (*rig).shipApps},
-		{"time edits", (*rig).timeEdits},
-		{"count the writes of a quiet lab", (*rig).countQuietWrites},
-		{"read memory", (*rig).readMemory},
-	},
-}}
+func suites(o Options) []suite {
+	return slices.Concat(
+		pairSuites(o),
+	)
+}
+
+// SuiteNames returns what Options.Suites may hold.
+func SuiteNames() (names []string) {
+	for _, suite := range suites(Options{}) {
+		names = append(names, suite.name)
+	}
+	return slices.Compact(names)
+}
 
 // WithLab starts a lab, calls work with its folder, and stops it.
 type WithLab func(ctx context.Context, o lab.Options, work func(dir string) error) error
@@ -67,19 +84,22 @@ func Run(ctx context.Context, o Options, withLab WithLab, progress io.Writer) (*
 	if err != nil {
 		return nil, err
 	}
-	for _, suite := range suites {
+	for _, suite := range suites(o) {
+		if len(o.Suites) > 0 && !slices.Contains(o.Suites, suite.name) {
+			continue
+		}
 		err := withLab(ctx, suite.lab, func(dir string) error {
 			r, err := newRig(dir, o, suite.lab)
 			if err != nil {
 				return err
 			}
 			for _, step := range suite.steps {
-				fmt.Fprintln(progress, "bench:", step.title)
+				fmt.Fprintln(progress, "bench:", suite.name+":", step.title)
 				figures, err := step.run(r, ctx)
 				if err != nil {
 					return fmt.Errorf("%s: %w", step.title, err)
 				}
-				report.Figures = append(report.Figures, figures...)
+				report.add(figures)
 			}
 			return nil
 		})

@@ -51,7 +51,7 @@ func TestTableMarksAMissedTarget(t *testing.T) {
 	if err := report.WriteTable(&out); err != nil {
 		t.Fatal(err)
 	}
-	if want := "Edit 80 ms 8 ms 10x 75 ms: MISSED"; !strings.HasSuffix(strings.Join(strings.Fields(out.String()), " "), want) {
+	if want := "Edit 80 ms 8 ms 10x - 75 ms: MISSED"; !strings.HasSuffix(strings.Join(strings.Fields(out.String()), " "), want) {
 		t.Errorf("want a row %q in:\n%s", want, &out)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -38,6 +39,8 @@ type Figure struct {
 	// Floor is the same work without Towline, in the same run. Ratio is Value over Floor.
 	Floor *float64 `json:"floor,omitempty"`
 	Ratio *float64 `json:"ratio,omitempty"`
+	// Peer is the same work through ManifestWorks and OCM's work agent.
+	Peer *float64 `json:"manifestWork,omitempty"`
 	// Target is the most that Value should be.
 	Target *float64 `json:"target,omitempty"`
 	Met    *bool    `json:"met,omitempty"`
@@ -52,6 +55,22 @@ func (f Figure) beside(floor float64) Figure {
 func (f Figure) atMost(target float64) Figure {
 	f.Target, f.Met = &target, new(f.Value <= target)
 	return f
+}
+
+// within sets the target to a multiple of the floor.
+func (f Figure) within(times float64) Figure { return f.atMost(times * *f.Floor) }
+
+// add appends figures. One that has a Peer and the name of an earlier figure only gives that figure its Peer.
+func (r *Report) add(figures []Figure) {
+	for _, f := range figures {
+		i := slices.IndexFunc(r.Figures, func(earlier Figure) bool { return earlier.Name == f.Name })
+		if f.Peer == nil {
+			r.Figures = append(r.Figures, f)
+		} else if i >= 0 {
+			r.Figures[i].Peer = f.Peer
+			r.Figures[i].Notes = append(r.Figures[i].Notes, f.Notes...)
+		}
+	}
 }
 
 func newReport(o Options) (*Report, error) {
@@ -76,7 +95,7 @@ func (r *Report) WriteTable(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(table, "Machine: %s, %d cores, load %.2f at the start. Apps: %d. Edits: %d.\n\n",
 		r.Machine.Platform, r.Machine.Cores, r.Machine.Load, r.Apps, r.Edits)
-	fmt.Fprintln(table, "MEASUREMENT\tRESULT\tFLOOR\tRATIO\tTARGET")
+	fmt.Fprintln(table, "MEASUREMENT\tRESULT\tFLOOR\tRATIO\tMANIFESTWORK\tTARGET")
 	var notes strings.Builder
 	for _, f := range r.Figures {
 		unit := " " + f.Unit
@@ -84,7 +103,7 @@ func (r *Report) WriteTable(out io.Writer) error {
 		if f.Met != nil {
 			target += map[bool]string{true: ": met", false: ": MISSED"}[*f.Met]
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", f.Title, amount(&f.Value, unit), amount(f.Floor, unit), amount(f.Ratio, "x"), target)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", f.Title, amount(&f.Value, unit), amount(f.Floor, unit), amount(f.Ratio, "x"), amount(f.Peer, unit), target)
 		if len(f.Notes) > 0 {
 			fmt.Fprintf(&notes, "\n%s:\n  %s\n", f.Title, strings.Join(f.Notes, "\n  "))
 		}
