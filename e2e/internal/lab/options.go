@@ -33,6 +33,8 @@ type Options struct {
 	OCMBin string
 	// Values are the chart's, each as for helm's --set.
 	Values []string
+	// Faults puts a proxy between Towline's programs and their API servers, and has simulated spokes keep a journal.
+	Faults bool
 }
 
 func (o Options) validate() error {

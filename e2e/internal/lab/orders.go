@@ -27,15 +27,31 @@ const (
 	Freeze  Verb = "freeze"
 	Heal    Verb = "heal"
 	Restart Verb = "restart"
+
+	Slow      Verb = "slow"
+	HalfOpen  Verb = "half-open"
+	Reconnect Verb = "reconnect"
+	Kill      Verb = "kill"
+	Revive    Verb = "revive"
+	Spoil     Verb = "spoil"
+	Expire    Verb = "expire"
+	Skew      Verb = "skew"
+	Flap      Verb = "flap"
+	Deafen    Verb = "deafen"
 )
 
 // Order is a request to a running lab.
 type Order struct {
 	Verb Verb
-	// Target is a cluster or, for Restart, one of hub, hub/N and agent/CLUSTER.
+	// Target is a cluster, a process (for Restart, Kill and Revive), or a client of an API (for Spoil, Expire and Heal).
 	Target string
 	// API extends Cut to the cluster's contact with the hub's API.
 	API bool
+	// Percent is the share of writes that Spoil takes, and Seed picks them.
+	Percent int
+	Seed    uint64
+	// Offset is how far Skew sets the clock ahead.
+	Offset time.Duration
 }
 
 type reply struct{ Error string }
