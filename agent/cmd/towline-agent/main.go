@@ -46,7 +46,7 @@ func main() {
 	flag.StringVar(&o.certDir, "cert-dir", "", "`directory` with this cluster's tls.crt and tls.key")
 	flag.StringVar(&o.proxyDir, "proxy-dir", "", "`directory` with the url, and optionally the ca.crt, of a proxy to dial the hub through")
 	flag.StringVar(&o.namespace, "namespace", "open-cluster-management-agent-addon", "the agent's own namespace")
-	flag.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz")
+	flag.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz, /readyz and /metrics")
 	o.argoCD.AddFlags(flag.CommandLine)
 	o.checks.AddFlags(flag.CommandLine)
 	flag.Parse()
@@ -118,6 +118,7 @@ func run(o options) error {
 func serveHealth(ctx context.Context, address string, ready <-chan struct{}) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /metrics", serveMetrics)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		select {
 		case <-ready:

@@ -16,18 +16,18 @@ import (
 
 // replica is one towline-hub process.
 type replica struct {
-	name, address, healthAddress string
+	name, address, healthAddress, metricsAddress string
 }
 
 // planReplicas starts the balancer, whose address is the one that the hub advertises.
 func (s *supervisor) planReplicas() error {
 	var addresses []string
 	for _, name := range s.replicaNames() {
-		port, err := s.ports.Take(2)
+		port, err := s.ports.Take(3)
 		if err != nil {
 			return err
 		}
-		r := replica{name: name, address: ports.Address(port[0]), healthAddress: ports.Address(port[1])}
+		r := replica{name: name, address: ports.Address(port[0]), healthAddress: ports.Address(port[1]), metricsAddress: ports.Address(port[2])}
 		s.replicas, addresses = append(s.replicas, r), append(addresses, r.address)
 	}
 	balancer, err := relay.Start(s.life, addresses...)
@@ -75,7 +75,9 @@ func (s *supervisor) startReplicas(ctx context.Context) error {
 			}
 			return process.Command{
 				Name: r.name, Path: s.programs["towline-hub"], Env: []string{"KUBECONFIG=" + kubeconfig},
-				Args: slices.Concat(args, []string{"--listen-address=" + r.address, "--health-address=" + r.healthAddress}),
+				Args: slices.Concat(args, []string{
+					"--listen-address=" + r.address, "--health-address=" + r.healthAddress, "--metrics-address=" + r.metricsAddress,
+				}),
 			}
 		})
 		if err != nil {

@@ -24,6 +24,7 @@ type options struct {
 	advertiseRoute    string
 	advertiseService  string
 	healthAddress     string
+	metricsAddress    string
 	agentImage        string
 	servingCertSecret string
 	certLifetime      time.Duration
@@ -59,6 +60,7 @@ func newCommand(o *options) *cobra.Command {
 	flags.StringVar(&o.advertiseRoute, "advertise-route", "", "read that address from this Route, in Towline's namespace")
 	flags.StringVar(&o.advertiseService, "advertise-service", "", "read that address from this LoadBalancer Service, in Towline's namespace")
 	flags.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz")
+	flags.StringVar(&o.metricsAddress, "metrics-address", "", "where to serve /metrics, over plain HTTP (default: nowhere)")
 	flags.StringVar(&o.agentImage, "agent-image", "", "the agent's image")
 	flags.StringVar(&o.servingCertSecret, "serving-cert-secret", "",
 		"a kubernetes.io/tls Secret in Towline's namespace, with ca.crt, to serve in place of the hub's own certificate")
