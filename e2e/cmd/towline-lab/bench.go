@@ -44,9 +44,9 @@ Progress goes to standard error. A missed target is marked, and does not change 
 	flags := cmd.Flags()
 	flags.StringSliceVar(&o.Suites, "suites", nil, "run only these, of "+strings.Join(bench.SuiteNames(), ", "))
 	flags.StringVar(&o.OCMBin, "ocm-bin", "", "folder of OCM's programs; also send the same work through ManifestWorks")
-	flags.IntVar(&o.Apps, "apps", 1, "apps on the spoke")
-	flags.IntVar(&o.Edits, "edits", 200, "edits to time, and as many for the floor")
-	flags.DurationVar(&o.Rest, "rest", 70*time.Second, "how long to count the writes of a quiet lab")
+	flags.IntVar(&o.Apps, "apps", 500, "apps on the real spoke")
+	flags.IntVar(&o.Edits, "edits", 30, "single edits to time, and as many status changes")
+	flags.DurationVar(&o.Rest, "rest", 40*time.Second, "how long to watch a quiet lab")
 	flags.StringVarP(&format, "output", "o", "table", "table or json")
 	return cmd
 }

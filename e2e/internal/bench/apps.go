@@ -8,16 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/manifests/examples"
 )
 
@@ -25,8 +20,15 @@ const hubNamespace = "demo"
 
 func appName(n int) string { return fmt.Sprintf("orders-%04d", n) }
 
-// shipApps runs copies of the example, each in a namespace of its own, and waits until they are ready.
-func (r *rig) shipApps(ctx context.Context) ([]Figure, error) {
+func appNames(from, to int) (names []string) {
+	for n := from; n < to; n++ {
+		names = append(names, appName(n))
+	}
+	return names
+}
+
+// prepareExample commits the example and makes its Placement. It returns the first FleetApplication, not yet created.
+func (r *rig) prepareExample(ctx context.Context) ([]byte, error) {
 	if err := r.commitExample(ctx); err != nil {
 		return nil, err
 	}
@@ -34,24 +36,18 @@ func (r *rig) shipApps(ctx context.Context) ([]Figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	placement, example, err := readExample(repoURL)
+	placement, app, err := readExample(repoURL)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.hub.Create(ctx, placement); err != nil {
 		return nil, err
 	}
-	for n := range r.Apps {
-		app := example.DeepCopy()
-		app.SetName(appName(n))
-		if err := unstructured.SetNestedField(app.Object, appName(n), "spec", "template", "spec", "destination", "namespace"); err != nil {
-			return nil, err
-		}
-		if err := r.hub.Create(ctx, app); err != nil {
-			return nil, err
-		}
+	app.SetName(appName(0))
+	if err := unstructured.SetNestedField(app.Object, appName(0), "spec", "template", "spec", "destination", "namespace"); err != nil {
+		return nil, err
 	}
-	return nil, r.awaitReady(ctx)
+	return app.MarshalJSON()
 }
 
 // readExample leaves the FleetApplication untyped, since what the benchmarks change in it is Argo CD's JSON.
@@ -80,25 +76,3 @@ func (r *rig) commitExample(ctx context.Context) error {
 	return nil
 }
 
-// awaitReady returns once every app is ready at its current generation.
-func (r *rig) awaitReady(ctx context.Context) error {
-	var lagging string
-	limit := patience + time.Duration(r.Apps)*2*time.Second
-	err := wait.PollUntilContextTimeout(ctx, time.Second, limit, true, func(ctx context.Context) (bool, error) {
-		var apps v1alpha1.FleetApplicationList
-		if err := r.hub.List(ctx, &apps, client.InNamespace(hubNamespace)); err != nil {
-			return false, err
-		}
-		for _, app := range apps.Items {
-			if app.Status.ObservedGeneration != app.Generation || !meta.IsStatusConditionTrue(app.Status.Conditions, v1alpha1.ConditionReady) {
-				lagging = fmt.Sprintf("; %s has %+v, with %+v", app.Name, app.Status.Summary, app.Status.Clusters)
-				return false, nil
-			}
-		}
-		return true, nil
-	})
-	if err != nil {
-		return fmt.Errorf("wait for the apps to be ready: %w%s", err, lagging)
-	}
-	return nil
-}

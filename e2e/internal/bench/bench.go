@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -28,8 +30,8 @@ type Options struct {
 }
 
 func (o Options) validate() (err error) {
-	if o.Apps < 1 || o.Apps > maxApps {
-		err = fmt.Errorf("--apps is %d; give a number from 1 to %d", o.Apps, maxApps)
+	if o.Apps < 1 || o.Apps >= maxApps { // the sample is one more
+		err = fmt.Errorf("--apps is %d; give a number from 1 to %d", o.Apps, maxApps-1)
 	}
 	if o.Edits < 1 {
 		err = errors.Join(err, fmt.Errorf("--edits is %d; give at least 1", o.Edits))
@@ -84,11 +86,19 @@ func Run(ctx context.Context, o Options, withLab WithLab, progress io.Writer) (*
 	if err != nil {
 		return nil, err
 	}
+	if o.OCMBin != "" {
+		// An order to a lab changes the working directory.
+		if o.OCMBin, err = filepath.Abs(o.OCMBin); err != nil {
+			return nil, err
+		}
+	}
 	for _, suite := range suites(o) {
 		if len(o.Suites) > 0 && !slices.Contains(o.Suites, suite.name) {
 			continue
 		}
 		err := withLab(ctx, suite.lab, func(dir string) error {
+			ctx, stop := context.WithCancel(ctx) // a step may leave watches for the next
+			defer stop()
 			r, err := newRig(dir, o, suite.lab)
 			if err != nil {
 				return err
@@ -101,7 +111,7 @@ func Run(ctx context.Context, o Options, withLab WithLab, progress io.Writer) (*
 				}
 				report.add(figures)
 			}
-			return nil
+			return os.Chdir(dir) // out of the folder that the next lab replaces
 		})
 		if err != nil {
 			return nil, err

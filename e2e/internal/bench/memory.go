@@ -9,16 +9,22 @@ import (
 	"strings"
 )
 
-// readMemory comes last, so that the programs have done their work.
-func (r *rig) readMemory(context.Context) ([]Figure, error) {
-	agent, agentErr := r.memory("agent-spoke-1", "VmRSS")
-	peak, peakErr := r.memory("agent-spoke-1", "VmHWM")
-	hub, hubErr := r.memory("hub-1", "VmRSS")
-	return []Figure{
+// readMemory comes after the bursts, so that the programs have done their work.
+func (p *pair) readMemory(r *rig, _ context.Context) ([]Figure, error) {
+	process := "agent-" + realSpoke
+	if p.viaOCM {
+		process = "ocm-work-" + realSpoke
+	}
+	agent, agentErr := r.memory(process, "VmRSS")
+	peak, peakErr := r.memory(process, "VmHWM")
+	figures := p.result(
 		Figure{Name: "agent.memory", Title: "Agent's resident memory", Unit: "MiB", Value: agent}.atMost(50),
-		{Name: "agent.peakMemory", Title: "Agent's resident memory, peak", Unit: "MiB", Value: peak},
-		{Name: "hub.memory", Title: "Hub's resident memory", Unit: "MiB", Value: hub},
-	}, errors.Join(agentErr, peakErr, hubErr)
+		Figure{Name: "agent.peakMemory", Title: "Agent's resident memory, peak", Unit: "MiB", Value: peak})
+	hub, hubErr := r.memory("hub-1", "VmRSS")
+	if !p.viaOCM {
+		figures = append(figures, Figure{Name: "hub.memory", Title: "Hub's resident memory", Unit: "MiB", Value: hub})
+	}
+	return figures, errors.Join(agentErr, peakErr, hubErr)
 }
 
 // memory returns a field of /proc/PID/status for one of the lab's processes, in MiB.

@@ -18,23 +18,27 @@ import (
 // settle lets the last reports of the step before reach the hub.
 const settle = 5 * time.Second
 
-// countQuietWrites counts the mutating requests that the hub's API server gets, from anyone, while nothing changes.
-func (r *rig) countQuietWrites(ctx context.Context) ([]Figure, error) {
-	if err := r.awaitReady(ctx); err != nil {
+// watchQuiet counts the mutating requests that the hub's API server gets, from anyone, and the link's bytes, while
+// nothing changes.
+func (*pair) watchQuiet(r *rig, ctx context.Context) ([]Figure, error) {
+	if err := sleep(ctx, settle); err != nil {
 		return nil, err
 	}
-	from := time.Now().Add(settle)
-	until := from.Add(r.Rest)
-	select {
-	case <-time.After(time.Until(until) + time.Second): // a request is logged once it is answered
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	from := time.Now()
+	before, beforeErr := r.traffic(ctx)
+	restErr := sleep(ctx, r.Rest)
+	after, afterErr := r.traffic(ctx)
+	// A request is logged once it is answered.
+	if err := errors.Join(beforeErr, restErr, afterErr, sleep(ctx, time.Second)); err != nil {
+		return nil, err
 	}
 	log, err := os.ReadFile(r.path("logs/hub-audit.log"))
 	if err != nil {
 		return nil, err
 	}
-	return quietFigures(string(log), from, until)
+	figures, err := quietFigures(string(log), from, from.Add(r.Rest))
+	idle := Figure{Name: "link.idle", Title: "Link use, a quiet day", Unit: "MB", Value: float64(after-before) / 1e6 * 24 / r.Rest.Hours()}
+	return append(figures, idle.atMost(2)), err
 }
 
 type auditEvent struct {

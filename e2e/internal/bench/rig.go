@@ -1,12 +1,15 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -37,12 +40,36 @@ func newRig(dir string, o Options, fleet lab.Options) (r *rig, err error) {
 }
 
 func (r *rig) connect(cluster string) (client.WithWatch, error) {
+	config, err := r.config(cluster)
+	if err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: lab.Scheme()})
+}
+
+func (r *rig) config(cluster string) (*rest.Config, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", r.path(cluster+".kubeconfig"))
 	if err != nil {
 		return nil, err
 	}
 	config.QPS = -1 // or the client's own limiter would be measured
-	return client.NewWithWatch(config, client.Options{Scheme: lab.Scheme()})
+	return config, nil
+}
+
+func restClient(config *rest.Config) (*rest.RESTClient, error) {
+	return rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
+}
+
+// traffic returns the TCP payload that the real spoke's link has carried so far, both ways together.
+func (r *rig) traffic(ctx context.Context) (int64, error) { return lab.Traffic(ctx, r.dir, realSpoke) }
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }

@@ -54,10 +54,18 @@ type Order struct {
 	Offset time.Duration
 }
 
-type reply struct{ Error string }
+type reply struct {
+	Error string
+	// Traffic answers countTraffic.
+	Traffic int64
+}
 
 // Send returns once the lab in a folder has carried out an order. It changes the working directory.
 func Send(ctx context.Context, path string, order Order) error {
+	return send(ctx, path, order, &reply{})
+}
+
+func send(ctx context.Context, path string, order Order, r *reply) error {
 	dir, err := newFolder(path)
 	if err != nil {
 		return err
@@ -81,8 +89,7 @@ func Send(ctx context.Context, path string, order Order) error {
 	if err := json.NewEncoder(conn).Encode(order); err != nil {
 		return err
 	}
-	var r reply
-	if err := json.NewDecoder(conn).Decode(&r); err != nil {
+	if err := json.NewDecoder(conn).Decode(r); err != nil {
 		return fmt.Errorf("the lab did not answer; see %s: %w", dir.log(supervisorName), err)
 	}
 	if r.Error != "" {
@@ -116,11 +123,13 @@ func (s *supervisor) answer(conn net.Conn) {
 	defer conn.Close()
 	var order Order
 	err := json.NewDecoder(conn).Decode(&order)
-	if err == nil {
+	var r reply
+	if order.Verb == countTraffic {
+		r.Traffic, err = s.traffic(order.Target)
+	} else if err == nil {
 		err = s.obey(order)
 	}
 	slog.Info("order", "verb", order.Verb, "target", order.Target, "api", order.API, "error", err)
-	var r reply
 	if err != nil {
 		r.Error = err.Error()
 	}

@@ -26,6 +26,7 @@ type Relay struct {
 	listener net.Listener
 	targets  []string
 	turn     atomic.Uint32
+	carried  atomic.Int64
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -51,6 +52,9 @@ func Start(ctx context.Context, targets ...string) (*Relay, error) {
 
 // Address is where the relay listens.
 func (r *Relay) Address() string { return r.listener.Addr().String() }
+
+// Carried is the TCP payload so far, in bytes, of both directions together.
+func (r *Relay) Carried() int64 { return r.carried.Load() }
 
 // Set changes the link's state.
 func (r *Relay) Set(state State) {
@@ -115,6 +119,7 @@ func (r *Relay) forward(to, from *net.TCPConn) {
 		if !r.passes(from) || readErr != nil {
 			return
 		}
+		r.carried.Add(int64(n))
 		if _, err := to.Write(buffer[:n]); err != nil {
 			r.passes(from)
 			return
