@@ -47,6 +47,8 @@ type Client struct {
 	Image string
 	// Dial, if set, replaces gRPC's dialer.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Now, if set, replaces the clock by which certificates are judged. Nothing else on the link reads the time of day.
+	Now func() time.Time
 	// Settle and Supply, if set, take the hub's settings and its supplies. Neither may block.
 	Settle func(*pb.Settings)
 	Supply func(*pb.Supplies)
@@ -95,7 +97,7 @@ func (c *Client) Run(ctx context.Context) {
 // attempt runs a stream, and those that take over from it, until one breaks. It returns the hub's last Welcome, if any.
 func (c *Client) attempt(ctx context.Context) (welcome *pb.Welcome, err error) {
 	err = c.keys.reload(c.CertDir, c.CAFile)
-	choices := c.keys.choices(time.Now())
+	choices := c.keys.choices(c.now())
 	if len(choices) == 0 {
 		return nil, err
 	}
@@ -111,6 +113,13 @@ func (c *Client) attempt(ctx context.Context) (welcome *pb.Welcome, err error) {
 		}
 	}
 	return welcome, err
+}
+
+func (c *Client) now() time.Time {
+	if c.Now == nil {
+		return time.Now()
+	}
+	return c.Now()
 }
 
 // warnOnce logs an error unless it differs from the last one only in numbers, such as ports and times.

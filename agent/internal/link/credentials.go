@@ -37,8 +37,8 @@ type trust struct {
 	pem          []byte
 }
 
-func (id identity) config() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: id.trust.roots, Certificates: []tls.Certificate{id.pair.Certificate}}
+func (id identity) config(now func() time.Time) *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: id.trust.roots, Certificates: []tls.Certificate{id.pair.Certificate}, Time: now}
 }
 
 // keyring follows the credentials on disk. Files are replaced one at a time, and are deleted before a new

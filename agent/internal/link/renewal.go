@@ -1,9 +1,6 @@
 package link
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // renewal is a session with newer credentials, and why any still newer ones failed. It may have either or both.
 type renewal struct {
@@ -15,11 +12,11 @@ type renewal struct {
 // The working stream goes on meanwhile, so credentials that fail the handshake cost nothing.
 func (c *Client) renew(ctx context.Context, current identity, unwanted <-chan struct{}) <-chan renewal {
 	c.warnOnce(&c.lastKeyErr, "keeping the last good credentials", c.keys.reload(c.CertDir, c.CAFile))
-	choices := c.keys.betterThan(current, time.Now())
+	choices := c.keys.betterThan(current, c.now())
 	if len(choices) == 0 {
 		return nil
 	}
-	c.keys.tried(time.Now())
+	c.keys.tried(c.now())
 	result := make(chan renewal)
 	go func() {
 		var r renewal

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	_ "google.golang.org/grpc/encoding/gzip" // lets the hub compress its orders
 
+	"towline.io/towline/internal/codec"
 	"towline.io/towline/internal/version"
 	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
@@ -41,13 +42,14 @@ type session struct {
 // open returns a session whose handshake both ends have accepted. It has not yet said Hello.
 func (c *Client) open(ctx context.Context, id identity) (*session, error) {
 	options := []grpc.DialOption{
-		grpc.WithTransportCredentials(credentials.NewTLS(id.config())),
+		grpc.WithTransportCredentials(credentials.NewTLS(id.config(c.now))),
 		grpc.WithStaticStreamWindowSize(wire.WindowBytes),
 		grpc.WithStaticConnWindowSize(wire.WindowBytes),
 		grpc.WithReadBufferSize(bufferBytes),
 		grpc.WithWriteBufferSize(bufferBytes),
 		grpc.WithDisableRetry(),
 		grpc.WithIdleTimeout(0),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec.Bounded)),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxMessageBytes), grpc.MaxCallSendMsgSize(wire.MaxMessageBytes)),
 	}
 	if c.Dial != nil {

@@ -8,6 +8,7 @@ import (
 	"towline.io/towline/agent/internal/link"
 	"towline.io/towline/agent/internal/standing"
 	"towline.io/towline/agent/internal/trial"
+	"towline.io/towline/internal/journal"
 	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
 )
@@ -16,6 +17,8 @@ const suspension = "the cluster is suspended"
 
 // cluster is a spoke in memory, on which every order succeeds at once, passes its checks, and soaks for as long as it is told.
 type cluster struct {
+	name   string
+	scribe *scribe
 	outbox *link.Outbox
 
 	mu   sync.Mutex
@@ -29,6 +32,8 @@ type cluster struct {
 	answer  *pb.CommandResult
 
 	autonomous, suspended bool
+	// unsteady has every app progress, while the cluster flaps.
+	unsteady bool
 }
 
 type soak struct {
@@ -99,6 +104,7 @@ func (c *cluster) letGo() {
 	for app, held := range c.held {
 		if !held.Removed {
 			c.released[app] = held
+			c.note(journal.Entry{App: app, Event: journal.Release, Epoch: held.Epoch, Sequence: held.Sequence})
 		}
 		c.stopSoak(app)
 		c.outbox.Drop(app)
@@ -112,6 +118,7 @@ func (c *cluster) accept(order *pb.Order) {
 	held, decision := admit.Decide(old, order)
 	if !known {
 		if held, decision = admit.TakeBack(c.released[app], order); decision == admit.Refuse {
+			c.noteOrder(order, decision)
 			c.outbox.Answer(held.Refusal(order))
 			return
 		}
@@ -123,6 +130,7 @@ func (c *cluster) accept(order *pb.Order) {
 		c.outbox.Answer(held.NoRoom(app))
 		return
 	}
+	c.noteOrder(order, decision)
 	c.held[app] = held
 	delete(c.released, app)
 	if held.Removed && decision == admit.Obey {
@@ -132,6 +140,8 @@ func (c *cluster) accept(order *pb.Order) {
 		c.answers[app] = &pb.CommandResult{Sequence: sequence, State: pb.CommandState_COMMAND_STATE_SUCCEEDED}
 		if c.suspended {
 			c.answers[app] = refusal(sequence, suspension)
+		} else {
+			c.note(journal.Entry{App: app, Event: journal.Command, Epoch: held.Epoch, Sequence: sequence})
 		}
 	}
 	// As on a real spoke, a repeat restarts the soak only if it comes on other terms.
@@ -159,6 +169,8 @@ func (c *cluster) report(app string) *pb.Report {
 		report.State, report.Message = pb.State_STATE_SKIPPED, suspension
 	case c.held[app].Removed:
 		report.State = pb.State_STATE_REMOVED
+	case c.unsteady:
+		report.State = pb.State_STATE_PROGRESSING
 	default:
 		report.Soaked = c.soaks[app] != nil && c.soaks[app].done
 	}

@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -20,8 +20,9 @@ import (
 )
 
 // Run simulates the clusters named in dir/clusters until the context ends. Each has its credentials in
-// dir/certs/<cluster>, and suffers the fault, cut or freeze, that dir/faults/<cluster> names.
-func Run(ctx context.Context, hub, dir string, log *slog.Logger) error {
+// dir/certs/<cluster>, and suffers the fault that dir/faults/<cluster> names. What they do goes to journal, and what they
+// are sent to received; either may be nil.
+func Run(ctx context.Context, hub, dir string, journal, received io.Writer, log *slog.Logger) error {
 	names, err := os.ReadFile(filepath.Join(dir, "clusters"))
 	if err != nil {
 		return fmt.Errorf("read the list of clusters: %w", err)
@@ -38,29 +39,35 @@ func Run(ctx context.Context, hub, dir string, log *slog.Logger) error {
 
 	var group sync.WaitGroup
 	defer group.Wait()
-	lines := map[string]*line{}
+	spokes, scribe := fleet{}, newScribe(journal, log)
 	update := func(name string) {
-		if l := lines[name]; l != nil {
-			if err := readFault(l, filepath.Join(faults, name)); err != nil {
-				log.Warn("ignoring a fault", "cluster", name, "error", err)
-			}
+		if err := spokes.notice(ctx, filepath.Join(faults, name)); err != nil {
+			log.Warn("ignoring a fault", "file", name, "error", err)
 		}
+	}
+	var sent *receipts
+	if received != nil {
+		sent = keepReceipts(ctx, received)
 	}
 	clusters := strings.Fields(strings.TrimPrefix(string(names), "\ufeff"))
 	poll := time.Duration(len(clusters)) * 2 * time.Millisecond // so that reading credentials costs any fleet the same
 	for _, name := range clusters {
-		if lines[name] != nil {
+		if spokes[name] != nil {
 			continue
 		}
-		lines[name] = &line{}
-		update(name)
-		c, certs := newCluster(), filepath.Join(dir, "certs", name)
+		c, l, certs := newCluster(), &line{}, filepath.Join(dir, "certs", name)
+		c.name, c.scribe = name, scribe
 		supplies := newStock()
 		c.outbox.Attach(supplies)
 		client := &link.Client{
 			Hub: hub, CertDir: certs, CAFile: filepath.Join(certs, "ca.crt"), Poll: poll,
-			Cluster: c, Settle: c.Settle, Supply: supplies.supply, Outbox: c.outbox, Dial: lines[name].dial, Log: log.With("cluster", name),
+			Cluster: c, Settle: c.Settle, Supply: supplies.supply, Outbox: c.outbox, Dial: l.dial, Now: l.now, Log: log.With("cluster", name),
 		}
+		if sent != nil {
+			sent.witness(name, client)
+		}
+		spokes[name] = &spoke{line: l, cluster: c, client: client}
+		update(name)
 		group.Go(func() { client.Run(ctx) })
 	}
 	for {
@@ -70,24 +77,9 @@ func Run(ctx context.Context, hub, dir string, log *slog.Logger) error {
 		case event := <-watcher.Events:
 			update(filepath.Base(event.Name))
 		case <-watcher.Errors: // Events were lost.
-			for name := range lines {
+			for name := range spokes {
 				update(name)
 			}
 		}
 	}
-}
-
-func readFault(l *line, file string) error {
-	content, err := os.ReadFile(file)
-	switch fault := strings.TrimSpace(string(content)); {
-	case errors.Is(err, fs.ErrNotExist):
-		l.set("")
-	case err != nil:
-		return err
-	case fault == cut, fault == freeze:
-		l.set(fault)
-	case fault != "": // An empty file is still being written.
-		return fmt.Errorf("%s must hold %s or %s", file, cut, freeze)
-	}
-	return nil
 }

@@ -3,14 +3,13 @@ package sim
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"sync"
-)
+	"sync/atomic"
+	"time"
 
-// The faults that a line can have.
-const (
-	cut    = "cut"
-	freeze = "freeze"
+	"towline.io/towline/internal/slowlink"
 )
 
 var errCut = errors.New("the link is cut")
@@ -21,26 +20,52 @@ type line struct {
 	fault  string
 	thawed chan struct{} // nil unless frozen
 	conn   *conn
+	// offset is how far the cluster's clock is ahead.
+	offset time.Duration
 }
 
-func (l *line) set(fault string) {
+func (l *line) set(fault string, offset time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if fault == l.fault {
-		return
-	}
-	l.fault = fault
-	if fault == cut && l.conn != nil {
+	// Only a new connection is slowed, and only a handshake reads the clock.
+	if (fault == cut || fault == slow || offset != l.offset) && l.conn != nil {
 		_ = l.conn.Close()
 	}
-	if fault == freeze {
+	l.fault, l.offset = fault, offset
+	if fault == freeze && l.thawed == nil {
 		l.thawed = make(chan struct{})
-	} else if l.thawed != nil {
+	} else if fault != freeze && l.thawed != nil {
 		close(l.thawed)
 		l.thawed = nil
 		if c := l.conn; c != nil {
 			go func() { _, _ = c.Write(nil) }()
 		}
+	}
+}
+
+func (l *line) now() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Now().Add(l.offset)
+}
+
+// hangUp closes the connection, and allows the next.
+func (l *line) hangUp() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn != nil {
+		_ = l.conn.Close()
+	}
+}
+
+// abandon breaks the connection for the agent alone. The hub's end stays open until the hub closes it.
+func (l *line) abandon() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conn != nil {
+		l.conn.abandoned.Store(true)
+		_ = l.conn.SetReadDeadline(time.Now()) // fails only on a connection that is closed already
+		l.conn = nil
 	}
 }
 
@@ -81,8 +106,26 @@ func (l *line) dial(ctx context.Context, address string) (net.Conn, error) {
 	if l.fault == cut {
 		return nil, errors.Join(errCut, raw.Close())
 	}
+	if l.fault == slow {
+		raw = l.slowed(raw)
+	}
 	l.conn = &conn{Conn: raw, line: l, closed: make(chan struct{})}
 	return l.conn, nil
+}
+
+func (l *line) slowed(raw net.Conn) net.Conn {
+	near, far := net.Pipe()
+	carry := func(to, from net.Conn) {
+		defer raw.Close()
+		defer far.Close()
+		slowlink.Copy(to, from, func() bool {
+			fault, _ := l.state()
+			return fault == slow
+		})
+	}
+	go carry(raw, far)
+	go carry(far, raw)
+	return near
 }
 
 // conn behaves like a socket whose packets are held up while its line is frozen: writes succeed, and nothing arrives.
@@ -91,6 +134,8 @@ type conn struct {
 	line    *line
 	closed  chan struct{}
 	closing sync.Once
+	// abandoned keeps the end of the connection from the hub.
+	abandoned atomic.Bool
 
 	writing sync.Mutex
 	unsent  []byte
@@ -98,7 +143,7 @@ type conn struct {
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if !c.line.pass(c.closed) {
+	if c.abandoned.Load() || !c.line.pass(c.closed) {
 		return 0, net.ErrClosed
 	}
 	return n, err
@@ -107,6 +152,9 @@ func (c *conn) Read(p []byte) (int, error) {
 func (c *conn) Write(p []byte) (int, error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	if c.abandoned.Load() {
+		return 0, net.ErrClosed
+	}
 	if fault, _ := c.line.state(); fault == freeze {
 		c.unsent = append(c.unsent, p...)
 		return len(p), nil
@@ -120,7 +168,18 @@ func (c *conn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func (c *conn) Close() error {
-	c.closing.Do(func() { close(c.closed) })
-	return c.Conn.Close()
+func (c *conn) Close() (err error) {
+	c.closing.Do(func() {
+		close(c.closed)
+		if !c.abandoned.Load() {
+			err = c.Conn.Close()
+			return
+		}
+		go func() {
+			defer c.Conn.Close()
+			_ = c.SetReadDeadline(time.Time{})
+			_, _ = io.Copy(io.Discard, c.Conn)
+		}()
+	})
+	return err
 }

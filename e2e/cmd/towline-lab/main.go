@@ -36,10 +36,6 @@ func newRoot() *cobra.Command {
 		newUp(dir),
 		newDemo(),
 		newBench(),
-		newOrder(dir, lab.Cut, "CLUSTER", "Close a cluster's gRPC link and refuse new ones"),
-		newOrder(dir, lab.Freeze, "CLUSTER", "Stall a cluster's gRPC link without closing it"),
-		newOrder(dir, lab.Heal, "CLUSTER", "Undo cut and freeze"),
-		newOrder(dir, lab.Restart, "hub|hub/N|agent/CLUSTER", "Kill with SIGKILL, and wait for the new process"),
 		&cobra.Command{
 			Use:   "down",
 			Short: "Stop all that up started; the files stay",
@@ -53,6 +49,7 @@ func newRoot() *cobra.Command {
 			RunE:   func(cmd *cobra.Command, args []string) error { return lab.Supervise(cmd.Context(), args[0]) },
 		},
 	)
+	root.AddCommand(newFaults(dir)...)
 	return root
 }
 
@@ -73,25 +70,7 @@ func newUp(dir *string) *cobra.Command {
 	flags.IntVar(&o.HubReplicas, "hub-replicas", 1, "towline-hub processes")
 	flags.DurationVar(&o.CertLifetime, "cert-lifetime", 24*time.Hour, "lifetime of the agents' certificates")
 	flags.StringArrayVar(&o.Values, "set", nil, "a value of the chart, as for helm install; may be repeated")
+	flags.BoolVar(&o.Faults, "faults", false, "allow spoil and expire, and have simulated spokes keep a journal")
 	flags.StringVar(&o.OCMBin, "ocm-bin", "", "folder of OCM's own programs, to run in place of the stand-ins")
-	return cmd
-}
-
-func newOrder(dir *string, verb lab.Verb, target, short string) *cobra.Command {
-	order := lab.Order{Verb: verb}
-	cmd := &cobra.Command{
-		Use:   string(verb) + " " + target,
-		Short: short,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("%s takes one argument: %s", verb, target)
-			}
-			order.Target = args[0]
-			return lab.Send(cmd.Context(), *dir, order)
-		},
-	}
-	if verb == lab.Cut {
-		cmd.Flags().BoolVar(&order.API, "api", false, "also stop its contact with the hub's API, and so its certificate renewals")
-	}
 	return cmd
 }

@@ -81,7 +81,7 @@ func (s *supervisor) hubKubeconfig(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("get a token for the hub: %w", err)
 	}
 	config := rest.AnonymousClientConfig(s.hub.config)
-	config.BearerToken = token.Status.Token
+	config.Host, config.BearerToken = s.hub.towlineHost(), token.Status.Token
 	path := s.hub.path(hubName + ".kubeconfig")
 	return path, s.hub.writeKubeconfig(path, config, hubNamespace)
 }

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/e2e/internal/apiproxy"
 	"towline.io/towline/e2e/internal/ports"
 )
 
@@ -47,6 +48,8 @@ type cluster struct {
 	kubeconfig string
 	config     *rest.Config
 	client     client.Client
+	// proxy stands between Towline and the server, in a lab that was started for faults.
+	proxy *apiproxy.Proxy
 }
 
 func (s *supervisor) planCluster(name string) (*cluster, error) {
@@ -67,6 +70,11 @@ func (s *supervisor) planCluster(name string) (*cluster, error) {
 	}
 	if c.config, err = c.configFor("towline-lab", administrators); err != nil {
 		return nil, err
+	}
+	if s.Faults {
+		if c.proxy, err = s.startProxy(c); err != nil {
+			return nil, err
+		}
 	}
 	c.client, err = client.New(c.config, client.Options{Scheme: Scheme()})
 	return c, err

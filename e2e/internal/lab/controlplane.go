@@ -12,12 +12,16 @@ import (
 	"towline.io/towline/e2e/internal/process"
 )
 
+const etcdName = "etcd"
+
+func apiServerName(cluster string) string { return "kube-apiserver-" + cluster }
+
 func (s *supervisor) etcdURL() string { return "http://" + ports.Address(s.etcdPorts[0]) }
 
 // startEtcd starts the store that all clusters share, each under its own prefix.
 func (s *supervisor) startEtcd(ctx context.Context) error {
 	peer := "http://" + ports.Address(s.etcdPorts[1])
-	err := s.run(process.Command{Name: "etcd", Path: s.programs["etcd"], Args: []string{
+	err := s.keep(process.Command{Name: etcdName, Path: s.programs["etcd"], Env: s.fleetEnv(), Args: []string{
 		"--data-dir=" + s.dir.state("etcd"),
 		"--listen-client-urls=" + s.etcdURL(),
 		"--advertise-client-urls=" + s.etcdURL(),
@@ -32,12 +36,15 @@ func (s *supervisor) startEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.await(ctx, "etcd", answers(http.DefaultClient, s.etcdURL()+"/health"))
+	return s.awaitEtcd(ctx)
+}
+
+func (s *supervisor) awaitEtcd(ctx context.Context) error {
+	return s.await(ctx, etcdName, answers(http.DefaultClient, s.etcdURL()+"/health"))
 }
 
 func (s *supervisor) startAPIServer(ctx context.Context, c *cluster, flags ...string) error {
-	name := "kube-apiserver-" + c.name
-	err := s.run(process.Command{Name: name, Path: s.programs["kube-apiserver"], Args: append([]string{
+	err := s.keep(process.Command{Name: apiServerName(c.name), Path: s.programs["kube-apiserver"], Env: s.fleetEnv(), Args: append([]string{
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
 		"--secure-port=" + strconv.Itoa(c.port),
@@ -59,11 +66,15 @@ func (s *supervisor) startAPIServer(ctx context.Context, c *cluster, flags ...st
 	if err != nil {
 		return err
 	}
+	return s.awaitAPIServer(ctx, c)
+}
+
+func (s *supervisor) awaitAPIServer(ctx context.Context, c *cluster) error {
 	httpClient, err := rest.HTTPClientFor(c.config)
 	if err != nil {
 		return err
 	}
-	return s.await(ctx, name, answers(httpClient, c.config.Host+"/readyz"))
+	return s.await(ctx, apiServerName(c.name), answers(httpClient, c.config.Host+"/readyz"))
 }
 
 // startControllerManager belongs after the CRDs: the garbage collector looks for new kinds only every 30 s.
@@ -72,8 +83,10 @@ func (s *supervisor) startControllerManager(c *cluster, controllers ...string) e
 	if err != nil {
 		return err
 	}
-	controllers = append(controllers,
-		"garbage-collector-controller", "namespace-controller", "serviceaccount-controller", "clusterrole-aggregation-controller")
+	controllers = append(controllers, "garbage-collector-controller", "namespace-controller", "clusterrole-aggregation-controller")
+	if c != s.hub || !s.large() { // the hub runs no Pod, and each cluster's namespace would cost a write
+		controllers = append(controllers, "serviceaccount-controller")
+	}
 	return s.run(process.Command{Name: "kube-controller-manager-" + c.name, Path: s.programs["kube-controller-manager"], Args: []string{
 		"--kubeconfig=" + kubeconfig,
 		"--leader-elect=false",

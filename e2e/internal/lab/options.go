@@ -35,6 +35,8 @@ type Options struct {
 	Values []string
 	// Faults puts a proxy between Towline's programs and their API servers, and has simulated spokes keep a journal.
 	Faults bool
+	// Receipts has the simulated spokes log all that they are sent, in logs/sim-receipts.log.
+	Receipts bool
 }
 
 func (o Options) validate() error {

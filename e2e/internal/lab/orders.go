@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"towline.io/towline/e2e/internal/relay"
 )
 
 // socketName is used from inside the state folder, since a socket's path may have only about 100 bytes.
@@ -137,42 +135,27 @@ func (s *supervisor) answer(conn net.Conn) {
 }
 
 func (s *supervisor) obey(order Order) error {
-	if order.Verb == Restart {
-		return s.restart(order.Target)
-	}
-	state, known := map[Verb]relay.State{Cut: relay.Cut, Freeze: relay.Frozen, Heal: relay.Open}[order.Verb]
-	if !known {
-		return fmt.Errorf("this lab cannot %q; start it again with the same towline-lab", order.Verb)
-	}
-	if spoke := s.spoke(order.Target); spoke != nil {
-		spoke.link.Set(state)
-		if order.API || order.Verb == Heal {
-			spoke.hubAPI.Set(state)
-		}
-		return nil
-	}
-	if !slices.Contains(s.simulatedNames(), order.Target) {
-		return s.noSuchCluster(order.Target)
-	}
-	if order.Verb == Heal {
-		s.simulated.apiCut.Delete(order.Target)
-	} else if order.API {
-		s.simulated.apiCut.Store(order.Target, true)
-	}
-	return s.setSimulatedFault(order.Target, order.Verb)
-}
-
-func (s *supervisor) restart(target string) error {
-	names, err := s.processesOf(target)
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(s.life, 2*time.Minute)
 	defer cancel()
-	return s.processes.Replace(ctx, names...)
+	switch order.Verb {
+	case Restart, Kill, Revive:
+		return s.disturbProcesses(ctx, order)
+	case Spoil, Expire:
+		return s.disturbAPI(order)
+	case Heal:
+		if order.Target == "hub" || strings.HasPrefix(order.Target, "agent/") {
+			return s.disturbAPI(order)
+		}
+		return s.disturbCluster(ctx, order)
+	case Cut, Freeze, Slow, HalfOpen, Skew, Flap, Deafen:
+		return s.disturbCluster(ctx, order)
+	case Reconnect:
+		return s.reconnectAll(ctx, order.Target)
+	}
+	return fmt.Errorf("this lab cannot %q; start it again with the same towline-lab", order.Verb)
 }
 
-// processesOf names the processes that a target of Restart stands for.
+// processesOf names the processes that a target of Restart, Kill or Revive stands for.
 func (o Options) processesOf(target string) ([]string, error) {
 	kind, name, _ := strings.Cut(target, "/")
 	switch {
@@ -182,8 +165,12 @@ func (o Options) processesOf(target string) ([]string, error) {
 		return []string{"hub-" + name}, nil
 	case kind == "hub":
 		return nil, fmt.Errorf("there is no %s; this lab has %s", target, span(numbered("hub/%d", o.HubReplicas)))
-	case kind != "agent" || name == "":
-		return nil, fmt.Errorf("cannot restart %q; name hub, hub/N or agent/CLUSTER", target)
+	case target == etcdName:
+		return []string{etcdName}, nil
+	case kind == "apiserver" && (name == "hub" || slices.Contains(o.spokeNames(), name)):
+		return []string{apiServerName(name)}, nil
+	case kind != "agent" && kind != "apiserver" || name == "":
+		return nil, fmt.Errorf("%q is no process; name hub, hub/N, agent/CLUSTER, apiserver/hub, apiserver/CLUSTER or etcd", target)
 	case slices.Contains(o.spokeNames(), name):
 		return []string{agentName(name)}, nil
 	case slices.Contains(o.simulatedNames(), name):

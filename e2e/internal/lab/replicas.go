@@ -16,18 +16,19 @@ import (
 
 // replica is one towline-hub process.
 type replica struct {
-	name, address, healthAddress, metricsAddress string
+	name, address, healthAddress, metricsAddress, pprofAddress string
 }
 
 // planReplicas starts the balancer, whose address is the one that the hub advertises.
 func (s *supervisor) planReplicas() error {
 	var addresses []string
 	for _, name := range s.replicaNames() {
-		port, err := s.ports.Take(3)
+		port, err := s.ports.Take(4)
 		if err != nil {
 			return err
 		}
 		r := replica{name: name, address: ports.Address(port[0]), healthAddress: ports.Address(port[1]), metricsAddress: ports.Address(port[2])}
+		r.pprofAddress = ports.Address(port[3])
 		s.replicas, addresses = append(s.replicas, r), append(addresses, r.address)
 	}
 	balancer, err := relay.Start(s.life, addresses...)
@@ -77,6 +78,7 @@ func (s *supervisor) startReplicas(ctx context.Context) error {
 				Name: r.name, Path: s.programs["towline-hub"], Env: []string{"KUBECONFIG=" + kubeconfig},
 				Args: slices.Concat(args, []string{
 					"--listen-address=" + r.address, "--health-address=" + r.healthAddress, "--metrics-address=" + r.metricsAddress,
+					"--pprof-address=" + r.pprofAddress,
 				}),
 			}
 		})

@@ -14,7 +14,19 @@ const (
 	simulatorName = "sim"
 	// maxBalanced is how many simulated links the balancer carries. Each costs the supervisor two open files.
 	maxBalanced = 2000
+	// largeFleet is the number of simulated spokes from which the lab spends memory to save time.
+	largeFleet = 1000
 )
+
+func (o Options) large() bool { return o.Simulated >= largeFleet }
+
+// fleetEnv is for the programs around Towline, whose garbage would otherwise take much of a large fleet's cores.
+func (o Options) fleetEnv() []string {
+	if !o.large() {
+		return nil
+	}
+	return []string{"GOGC=300"}
+}
 
 // simulatedFleet is what the supervisor knows of the simulated spokes. Their links' faults are files that towline-sim reads.
 type simulatedFleet struct {
@@ -46,20 +58,12 @@ func (s *supervisor) startSimulated(ctx context.Context) error {
 	if s.HubReplicas == 1 || s.Simulated > maxBalanced {
 		hub = s.replicas[0].address
 	}
-	return s.keepRunning(func() process.Command {
-		return process.Command{Name: simulatorName, Path: s.programs["towline-sim"], Args: []string{"--hub=" + hub, "--dir=" + dir}}
-	})
-}
-
-// setSimulatedFault gives a cluster the fault of that name, or none for Heal.
-func (s *supervisor) setSimulatedFault(cluster string, verb Verb) error {
-	path := s.dir.state(simulatorName, "faults", cluster)
-	if verb == Heal {
-		return os.RemoveAll(path)
+	args := []string{"--hub=" + hub, "--dir=" + dir}
+	if s.Faults {
+		args = append(args, "--journal="+s.dir.log("sim-journal"))
 	}
-	draft := s.dir.state(simulatorName, "fault-"+cluster)
-	if err := os.WriteFile(draft, []byte(verb), 0o600); err != nil {
-		return err
+	if s.Receipts {
+		args = append(args, "--receipts="+s.dir.log("sim-receipts"))
 	}
-	return os.Rename(draft, path)
+	return s.keep(process.Command{Name: simulatorName, Path: s.programs["towline-sim"], Env: s.fleetEnv(), Args: args})
 }

@@ -93,9 +93,10 @@ func (s *supervisor) startNode(spoke *spoke) error {
 	}
 	return s.standIn("node-"+spoke.name, func(ctx context.Context, log logr.Logger) error {
 		return node.New(node.Options{
-			Config:   spoke.config,
-			Dir:      spoke.path("node"),
-			Programs: map[string]string{"/towline-agent": s.programs["towline-agent"]},
+			Config:      spoke.config,
+			ProgramHost: spoke.towlineHost(),
+			Dir:         spoke.path("node"),
+			Programs:    map[string]string{"/towline-agent": s.programs["towline-agent"]},
 			Rewrite: func(arg string) string {
 				if arg == "--hub="+s.advertise {
 					return "--hub=" + spoke.link.Address()

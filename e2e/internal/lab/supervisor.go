@@ -167,6 +167,11 @@ func (s *supervisor) keepRunning(next func() process.Command) error {
 	return nil
 }
 
+// keep is keepRunning for a command that never changes.
+func (s *supervisor) keep(c process.Command) error {
+	return s.keepRunning(func() process.Command { return c })
+}
+
 // standIn runs a function in the supervisor for the life of the lab, with a log of its own.
 func (s *supervisor) standIn(name string, run func(context.Context, logr.Logger) error) error {
 	file, err := s.processes.OpenLog(name)

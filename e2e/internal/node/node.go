@@ -40,6 +40,8 @@ const (
 type Options struct {
 	// Config is an administrator's. Programs reach the same server, as their Pod's service account.
 	Config *rest.Config
+	// ProgramHost, if set, is the URL at which programs reach it.
+	ProgramHost string
 	// Dir holds a folder for each Pod that runs a program.
 	Dir string
 	// Programs maps the first word of a container's command, such as "/towline-agent", to a binary on this machine.

@@ -148,7 +148,8 @@ func (w *worker) writeKubeconfig(ctx context.Context, pod *corev1.Pod) (string, 
 	admin, path := w.node.opts.Config, filepath.Join(w.dir, "kubeconfig")
 	return path, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{nodeName: {
-			Server: admin.Host, TLSServerName: admin.ServerName, CertificateAuthority: admin.CAFile, CertificateAuthorityData: admin.CAData,
+			Server: cmp.Or(w.node.opts.ProgramHost, admin.Host), TLSServerName: admin.ServerName,
+			CertificateAuthority: admin.CAFile, CertificateAuthorityData: admin.CAData,
 		}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{account: {Token: token.Status.Token}},
 		Contexts:       map[string]*clientcmdapi.Context{nodeName: {Cluster: nodeName, AuthInfo: account, Namespace: pod.Namespace}},

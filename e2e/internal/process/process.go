@@ -40,6 +40,8 @@ type Group struct {
 	mu      sync.Mutex
 	stopped bool
 	latest  map[string]*Process
+	// held has the names that may not start, each until its channel is closed.
+	held map[string]chan struct{}
 }
 
 // Process is a child that has started.
@@ -51,9 +53,16 @@ type Process struct {
 }
 
 // Start runs a command. Its output is appended to the log of earlier runs under that name.
+// It waits while Kill holds that name down.
 func (g *Group) Start(c Command) (*Process, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	for g.held[c.Name] != nil {
+		revived := g.held[c.Name]
+		g.mu.Unlock()
+		<-revived
+		g.mu.Lock()
+	}
 	if g.stopped {
 		return nil, fmt.Errorf("start %s: the lab is stopping", c.Name)
 	}
@@ -79,7 +88,7 @@ func (g *Group) Start(c Command) (*Process, error) {
 	}
 
 	if g.latest == nil {
-		g.latest = map[string]*Process{}
+		g.latest, g.held = map[string]*Process{}, map[string]chan struct{}{}
 	}
 	g.latest[c.Name] = p
 	if previous != nil {
@@ -95,26 +104,60 @@ func (g *Group) OpenLog(name string) (*os.File, error) {
 
 // Replace kills the named processes, all at once, and waits until whoever started each has started it again.
 func (g *Group) Replace(ctx context.Context, names ...string) error {
-	victims := make([]*Process, len(names))
+	if err := g.Kill(names...); err != nil {
+		return err
+	}
+	return g.Revive(ctx, names...)
+}
+
+// Kill kills the named processes, all at once, and keeps them from starting again until Revive.
+func (g *Group) Kill(names ...string) error {
 	g.mu.Lock()
-	for i, name := range names {
-		victims[i] = g.latest[name]
+	defer g.mu.Unlock()
+	for _, name := range names {
+		if g.latest[name] == nil {
+			return fmt.Errorf("%s has never run", name)
+		}
+	}
+	for _, name := range names {
+		if g.held[name] == nil {
+			g.held[name] = make(chan struct{})
+		}
+		g.latest[name].kill()
+	}
+	for _, name := range names {
+		<-g.latest[name].exited
+	}
+	return nil
+}
+
+// Revive undoes Kill, and waits until whoever started each process has started it again. It leaves the others alone.
+func (g *Group) Revive(ctx context.Context, names ...string) error {
+	victims := map[string]*Process{}
+	g.mu.Lock()
+	for _, name := range names {
+		if revived := g.held[name]; revived != nil {
+			victims[name] = g.latest[name]
+			close(revived)
+			delete(g.held, name)
+		}
 	}
 	g.mu.Unlock()
-	if i := slices.Index(victims, nil); i >= 0 {
-		return fmt.Errorf("%s has never run", names[i])
-	}
-	for _, p := range victims {
-		p.kill()
-	}
-	for i, p := range victims {
+	for name, p := range victims {
 		select {
 		case <-p.replaced:
 		case <-ctx.Done():
-			return fmt.Errorf("%s was killed and has not started again: %w", names[i], context.Cause(ctx))
+			return fmt.Errorf("%s was killed and has not started again: %w", name, context.Cause(ctx))
 		}
 	}
 	return nil
+}
+
+// Killed reports whether a process waits for Revive.
+func (g *Group) Killed(name string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.held[name] != nil
 }
 
 // Stop kills every child, waits for them, and refuses to start more.
@@ -122,6 +165,10 @@ func (g *Group) Stop() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.stopped = true
+	for _, revived := range g.held {
+		close(revived)
+	}
+	clear(g.held)
 	for _, p := range g.latest {
 		p.kill()
 	}

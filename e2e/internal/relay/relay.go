@@ -2,11 +2,15 @@
 package relay
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"towline.io/towline/internal/slowlink"
 )
 
 // State is the condition of a link.
@@ -19,6 +23,18 @@ const (
 	Cut
 	// Frozen accepts connections, forwards nothing and closes nothing. What was sent arrives once the link is Open.
 	Frozen
+	// Slow forwards at 64 kbit/s each way, with a round trip of 600 ms.
+	Slow
+)
+
+// side is whom one of the relay's sockets faces.
+type side int
+
+const (
+	clientSide side = iota + 1
+	serverSide
+	// abandoned faces a server that must not learn that its client is gone.
+	abandoned
 )
 
 // Relay listens on loopback and takes its targets in turn, skipping those that refuse.
@@ -31,7 +47,7 @@ type Relay struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	state   State
-	conns   map[*net.TCPConn]struct{}
+	conns   map[*net.TCPConn]side
 }
 
 // Start returns an Open relay, which runs until ctx ends.
@@ -40,7 +56,7 @@ func Start(ctx context.Context, targets ...string) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{listener: listener, targets: targets, conns: map[*net.TCPConn]struct{}{}}
+	r := &Relay{listener: listener, targets: targets, conns: map[*net.TCPConn]side{}}
 	r.changed = sync.NewCond(&r.mu)
 	context.AfterFunc(ctx, func() {
 		listener.Close()
@@ -62,12 +78,51 @@ func (r *Relay) Set(state State) {
 	defer r.mu.Unlock()
 	r.state = state
 	if state == Cut {
-		for conn := range r.conns {
-			reset(conn)
-		}
-		clear(r.conns)
+		r.resetAll()
 	}
 	r.changed.Broadcast()
+}
+
+// HangUp resets every connection, and leaves the state as it is.
+func (r *Relay) HangUp() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.resetAll()
+	r.changed.Broadcast()
+}
+
+// Abandon resets every connection for its client alone. The server's end stays open until the server closes it.
+func (r *Relay) Abandon() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for conn, faces := range r.conns {
+		if faces == clientSide {
+			reset(conn)
+			delete(r.conns, conn)
+		} else {
+			r.conns[conn] = abandoned
+		}
+	}
+	r.changed.Broadcast()
+}
+
+func (r *Relay) resetAll() {
+	for conn := range r.conns {
+		reset(conn)
+	}
+	clear(r.conns)
+}
+
+func (r *Relay) isSlow() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state == Slow
+}
+
+func (r *Relay) isAbandoned(conn *net.TCPConn) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.conns[conn] == abandoned
 }
 
 func (r *Relay) accept() {
@@ -84,7 +139,7 @@ func (r *Relay) accept() {
 
 func (r *Relay) serve(client *net.TCPConn) {
 	defer r.release(client)
-	if !r.track(client) || !r.passes(client) {
+	if !r.track(client, clientSide) || !r.passes(client) {
 		return
 	}
 	server := r.dial()
@@ -92,13 +147,16 @@ func (r *Relay) serve(client *net.TCPConn) {
 		return
 	}
 	defer r.release(server)
-	if !r.track(server) {
+	if !r.track(server, serverSide) {
 		return
 	}
 	done := make(chan struct{}, 2)
 	go func() { r.forward(server, client); done <- struct{}{} }()
 	go func() { r.forward(client, server); done <- struct{}{} }()
 	<-done
+	if r.isAbandoned(server) {
+		_, _ = io.Copy(io.Discard, server)
+	}
 }
 
 func (r *Relay) dial() *net.TCPConn {
@@ -120,11 +178,27 @@ func (r *Relay) forward(to, from *net.TCPConn) {
 			return
 		}
 		r.carried.Add(int64(n))
+		if r.isSlow() {
+			slowlink.Copy(gated{r, to}, io.MultiReader(bytes.NewReader(buffer[:n]), from), r.isSlow)
+			r.passes(from)
+			return
+		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			r.passes(from)
 			return
 		}
 	}
+}
+
+// gated is a connection whose writes wait out a freeze.
+type gated struct {
+	relay *Relay
+	conn  *net.TCPConn
+}
+
+func (g gated) Write(p []byte) (int, error) {
+	g.relay.passes(g.conn)
+	return g.conn.Write(p)
 }
 
 // passes waits out a freeze, and reports whether the connection has escaped every cut.
@@ -139,14 +213,14 @@ func (r *Relay) passes(conn *net.TCPConn) bool {
 	}
 }
 
-func (r *Relay) track(conn *net.TCPConn) bool {
+func (r *Relay) track(conn *net.TCPConn, faces side) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.state == Cut {
 		reset(conn)
 		return false
 	}
-	r.conns[conn] = struct{}{}
+	r.conns[conn] = faces
 	return true
 }
 
