@@ -8,15 +8,12 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
-	"open-cluster-management.io/addon-framework/pkg/addonmanager"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -85,36 +82,4 @@ func setupDefinition(mgr ctrl.Manager) error {
 			})
 			return ctrl.Result{}, client.IgnoreAlreadyExists(err)
 		}))
-}
-
-// setupFramework runs addon-framework, which writes each addon's registration and its ManifestWork.
-func setupFramework(mgr ctrl.Manager, opts Options) error {
-	config := rest.CopyConfig(mgr.GetConfig())
-	config.QPS, config.RateLimiter = -1, nil // one worker per controller is limit enough
-	framework, err := addonmanager.New(config)
-	if err != nil {
-		return err
-	}
-	if err := framework.AddAgent(newAgentAddon(mgr, opts)); err != nil {
-		return err
-	}
-	started := make(chan struct{})
-	err = mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if err := framework.Start(ctx); err != nil {
-			return fmt.Errorf("start addon-framework: %w", err)
-		}
-		close(started)
-		<-ctx.Done()
-		return nil
-	}))
-	if err != nil {
-		return err
-	}
-	return setupRerender(mgr, opts, func(ctx context.Context, cluster string) {
-		select {
-		case <-started: // Trigger is not safe before
-			framework.Trigger(cluster, Name)
-		case <-ctx.Done():
-		}
-	})
 }

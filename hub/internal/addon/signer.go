@@ -39,6 +39,8 @@ type signer struct {
 	opts     Options
 	// refusals maps a request's name to the reason last logged.
 	refusals sync.Map
+	// granted maps the name of a request that was answered to its UID, until the cache shows it.
+	granted sync.Map
 }
 
 func setupSigner(mgr ctrl.Manager, opts Options) error {
@@ -90,12 +92,15 @@ func (s *signer) waitingFor(cluster func(client.Object) string) handler.EventHan
 func (s *signer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	csr := &certificatesv1.CertificateSigningRequest{}
 	if err := s.requests.Get(ctx, req.NamespacedName, csr); err != nil {
-		s.refusals.Delete(req.Name)
+		s.forget(req.Name)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if finished(csr) {
-		s.refusals.Delete(req.Name)
+		s.forget(req.Name)
 		return s.cleanUp(ctx, csr, time.Now())
+	}
+	if uid, ok := s.granted.Load(req.Name); ok && uid == csr.UID {
+		return ctrl.Result{}, nil // woken by its own approval
 	}
 	standing, err := s.observe(ctx, csr.Labels[clusterv1.ClusterNameLabelKey])
 	if err != nil {
@@ -117,7 +122,13 @@ func (s *signer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 	} else if err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	s.granted.Store(csr.Name, csr.UID)
 	return ctrl.Result{}, s.dropFinished(ctx, standing.cluster, csr)
+}
+
+func (s *signer) forget(request string) {
+	s.refusals.Delete(request)
+	s.granted.Delete(request)
 }
 
 func (s *signer) observe(ctx context.Context, cluster string) (standing, error) {
