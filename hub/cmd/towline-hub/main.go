@@ -25,6 +25,7 @@ type options struct {
 	advertiseService  string
 	healthAddress     string
 	metricsAddress    string
+	pprofAddress      string
 	agentImage        string
 	servingCertSecret string
 	certLifetime      time.Duration
@@ -61,6 +62,7 @@ func newCommand(o *options) *cobra.Command {
 	flags.StringVar(&o.advertiseService, "advertise-service", "", "read that address from this LoadBalancer Service, in Towline's namespace")
 	flags.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz and /readyz")
 	flags.StringVar(&o.metricsAddress, "metrics-address", "", "where to serve /metrics, over plain HTTP (default: nowhere)")
+	flags.StringVar(&o.pprofAddress, "pprof-address", "", "where to serve Go's profiles under /debug/pprof/, with no authentication (default: nowhere)")
 	flags.StringVar(&o.agentImage, "agent-image", "", "the agent's image")
 	flags.StringVar(&o.servingCertSecret, "serving-cert-secret", "",
 		"a kubernetes.io/tls Secret in Towline's namespace, with ca.crt, to serve in place of the hub's own certificate")

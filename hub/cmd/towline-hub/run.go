@@ -86,6 +86,7 @@ func newManager(o options) (manager.Manager, error) {
 		LeaderElectionReleaseOnCancel: true,
 		GracefulShutdownTimeout:       new(shutdownTimeout),
 		HealthProbeBindAddress:        o.healthAddress,
+		PprofBindAddress:              o.pprofAddress,
 		Metrics:                       metricsserver.Options{BindAddress: cmp.Or(o.metricsAddress, "0")},
 	})
 }
@@ -163,7 +164,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Tenancy: rules, Notify: notifier.Notify,
 		}),
 		mgr.Add(notifier),
-		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster}),
+		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster, Server: server}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("address", advertised.Ready),
 		mgr.AddReadyzCheck("certificates", authority.Ready),

@@ -33,6 +33,7 @@ func (s *Server) Connect(stream towlinev1.LinkService_ConnectServer) error {
 		return err
 	}
 	session := newSession(s, cluster, stream, cert.NotAfter)
+	session.offerCompression()
 	session.openTopics()
 	expiry := s.clock.AfterFunc(cert.NotAfter.Sub(s.clock.Now()), func() { session.end(errExpired) })
 	defer expiry.Stop()
@@ -120,7 +121,7 @@ func (s *Server) unregister(session *session) {
 // receive reads the stream until it fails.
 func (s *session) receive() error {
 	for greeted := false; ; greeted = true {
-		message, err := s.stream.Recv()
+		message, err := s.recv()
 		if errors.Is(err, io.EOF) || status.Code(err) == codes.Canceled {
 			return errClosed
 		} else if err != nil {

@@ -43,7 +43,7 @@ func TestALeavingClusterIsAskedToReleaseAndGetsNoOrder(t *testing.T) {
 	if message, err := stream.Recv(); err != nil || message.GetHeartbeat() == nil {
 		t.Fatalf("after the Release came %v, %v", message, err)
 	}
-	s.clock.Step(2 * writeGap)
+	s.clock.Step(2 * minWriteGap)
 	s.awaitReason(v1alpha1.ConditionReleased, "AgentConfirmed")
 
 	s.edit(`{"metadata":{"annotations":null}}`)

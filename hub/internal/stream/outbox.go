@@ -82,7 +82,7 @@ func (s *session) startSending() {
 
 func (s *session) send() {
 	for message := s.next(); message != nil && s.ctx.Err() == nil; message = s.next() {
-		if err := s.stream.Send(message); err != nil {
+		if err := s.transmit(message); err != nil {
 			s.end(errClosed)
 		}
 	}

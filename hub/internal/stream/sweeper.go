@@ -30,6 +30,8 @@ type Sweeper struct {
 	Fleet   *fleet.View
 	Ledgers *ledger.Store
 	Roster  *replica.Roster
+	// Server, if set, is this replica's.
+	Server *Server
 }
 
 // Start sweeps until ctx ends.
@@ -67,6 +69,8 @@ func (s *Sweeper) sweepOne(ctx context.Context, c fleet.Cluster) error {
 		return nil
 	case c.Forgotten() && c.Managed == nil && len(s.Ledgers.Naming(c.Name)) == 0:
 		return ignoreRace(s.Client.Delete(ctx, c.Fleet.DeepCopy(), client.Preconditions{ResourceVersion: &c.Fleet.ResourceVersion}))
+	case s.Server != nil && s.Server.session(c.Name) != nil:
+		return nil // its claim is queued, and marking it stale first would only delay that
 	case claimed(c.Fleet.Status) && !s.Roster.Alive(c.Fleet.Status.Link.Replica):
 		next := c.Fleet.DeepCopy()
 		abandon(&next.Status, s.Roster.LastRenewal(next.Status.Link.Replica))

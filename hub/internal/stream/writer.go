@@ -20,9 +20,10 @@ const (
 	statusWriters = 16
 	writeTimeout  = 20 * time.Second
 	maxRetryDelay = 5 * time.Second
-	// The gap between two writes for one cluster grows with their size. The first after a quiet spell does not wait.
-	writeGap       = 50 * time.Millisecond
-	writeGapPerApp = time.Millisecond
+	// Between two writes for one cluster lies twice the time that the first took, within these bounds, so more reports
+	// share a write when it is large or the API server is busy. The first after a quiet spell does not wait.
+	minWriteGap = 50 * time.Millisecond
+	maxWriteGap = 2 * time.Second
 )
 
 // claim is a session's hold on its FleetCluster.
@@ -84,6 +85,7 @@ func (s *Server) put(ctx context.Context, session *session, current *v1alpha1.Fl
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	next := &v1alpha1.FleetCluster{ObjectMeta: *current.ObjectMeta.DeepCopy(), Status: status}
+	began := s.clock.Now()
 	err := s.client.Status().Update(ctx, next)
 
 	session.mu.Lock()
@@ -93,7 +95,7 @@ func (s *Server) put(ctx context.Context, session *session, current *v1alpha1.Fl
 		return client.IgnoreNotFound(err)
 	}
 	session.number, session.written = status.Link.Claim, next
-	session.nextWrite = s.clock.Now().Add(writeGap + time.Duration(len(status.Apps))*writeGapPerApp)
+	session.nextWrite = s.clock.Now().Add(min(max(2*s.clock.Since(began), minWriteGap), maxWriteGap))
 	return nil
 }
 
