@@ -46,6 +46,7 @@ Progress goes to standard error. A missed target is marked, and does not change 
 	flags.StringVar(&o.OCMBin, "ocm-bin", "", "folder of OCM's programs; also send the same work through ManifestWorks")
 	flags.IntVar(&o.Apps, "apps", 500, "apps on the real spoke")
 	flags.IntVar(&o.Edits, "edits", 30, "single edits to time, and as many status changes")
+	flags.IntSliceVar(&o.Clusters, "clusters", []int{100, 1000, 3500, 10000}, "sizes of the simulated fleets; the largest is also left at rest, and has its hub killed")
 	flags.DurationVar(&o.Rest, "rest", 40*time.Second, "how long to watch a quiet lab")
 	flags.StringVarP(&format, "output", "o", "table", "table or json")
 	return cmd

@@ -27,6 +27,8 @@ type Options struct {
 	Edits  int
 	// Rest is how long the writes of a quiet lab are counted.
 	Rest time.Duration
+	// Clusters are the sizes of the simulated fleets.
+	Clusters []int
 }
 
 func (o Options) validate() (err error) {
@@ -44,7 +46,7 @@ func (o Options) validate() (err error) {
 			err = errors.Join(err, fmt.Errorf("--suites has %q; give some of %s", name, strings.Join(SuiteNames(), ", ")))
 		}
 	}
-	return err
+	return errors.Join(err, o.validateFleet())
 }
 
 // A suite is steps that share a lab. Each starts from what the one before it left.
@@ -63,6 +65,7 @@ type step struct {
 func suites(o Options) []suite {
 	return slices.Concat(
 		pairSuites(o),
+		fleetSuites(o),
 	)
 }
 

@@ -26,10 +26,12 @@ type rig struct {
 	hub client.WithWatch
 	// spokes are the real ones, spoke-1 first.
 	spokes []client.WithWatch
+	// spenders are the processes whose CPU time is counted.
+	spenders []string
 }
 
 func newRig(dir string, o Options, fleet lab.Options) (r *rig, err error) {
-	r = &rig{Options: o, dir: dir, spokes: make([]client.WithWatch, fleet.Spokes)}
+	r = &rig{Options: o, dir: dir, spenders: spenders, spokes: make([]client.WithWatch, fleet.Spokes)}
 	for i := range r.spokes {
 		if r.spokes[i], err = r.connect(fmt.Sprintf("spoke-%d", i+1)); err != nil {
 			return nil, err

@@ -53,7 +53,7 @@ func (r *rig) spending(work func() error) (spent, error) {
 // addCPU adds each spender's CPU time so far, with a sign.
 func (r *rig) addCPU(seconds map[string]float64, sign float64) error {
 	const ticksPerSecond, userTicksField = 100, 13
-	for _, process := range spenders {
+	for _, process := range r.spenders {
 		pid, err := r.read(filepath.Join("pids", process))
 		if err != nil {
 			return err
@@ -73,7 +73,7 @@ func (r *rig) addCPU(seconds map[string]float64, sign float64) error {
 
 func (s spent) cpuNote() string {
 	var parts []string
-	for _, process := range spenders {
+	for _, process := range slices.Sorted(maps.Keys(s.cpu)) {
 		parts = append(parts, fmt.Sprintf("%s %.1f", process, s.cpu[process]))
 	}
 	return "CPU seconds: " + strings.Join(parts, ", ")

@@ -39,7 +39,8 @@ type Options struct {
 	Receipts bool
 }
 
-func (o Options) validate() error {
+// Validate refuses a lab that is past its limits.
+func (o Options) Validate() error {
 	within := func(flag string, n, least, most int) error {
 		if n < least || n > most {
 			return fmt.Errorf("%s is %d; give a number from %d to %d", flag, n, least, most)

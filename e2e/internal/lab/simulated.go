@@ -18,6 +18,12 @@ const (
 	largeFleet = 1000
 )
 
+// MaxSimulated is the most simulated spokes that a lab may have.
+const MaxSimulated = maxSimulated
+
+// SimulatedNames returns the names of a lab's simulated spokes.
+func SimulatedNames(count int) []string { return Options{Simulated: count}.simulatedNames() }
+
 func (o Options) large() bool { return o.Simulated >= largeFleet }
 
 // fleetEnv is for the programs around Towline, whose garbage would otherwise take much of a large fleet's cores.

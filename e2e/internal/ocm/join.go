@@ -24,6 +24,8 @@ const (
 	agentID       = "klusterlet"
 	subjectPrefix = "system:open-cluster-management:"
 	everyCluster  = subjectPrefix + "managed-clusters"
+	// simulatedLeaseSeconds is long because OCM's own hub gives every cluster a Lease, which must not lapse while the lab runs.
+	simulatedLeaseSeconds = 30 * 24 * 60 * 60
 )
 
 // KlusterletIdentity is who a cluster's klusterlet is to the hub.
@@ -59,8 +61,7 @@ func JoinSimulated(ctx context.Context, hub *rest.Config, name string, labels ma
 		return fmt.Errorf("create the namespace of %s: %w", name, err)
 	}
 	cluster := acceptedCluster(name, labels)
-	// OCM's own hub gives every cluster a Lease, which must not lapse while the lab runs.
-	cluster.Spec.LeaseDurationSeconds = 30 * 24 * 60 * 60
+	cluster.Spec.LeaseDurationSeconds = simulatedLeaseSeconds
 	if _, err = ocm.ManagedClusters().Create(ctx, cluster, metav1.CreateOptions{}); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("create ManagedCluster %s: %w", name, err)
 	}

@@ -61,6 +61,8 @@ func (s Scheduler) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	// While thousands of clusters join, passes would otherwise run back to back and take a core.
+	defer time.Sleep(time.Duration(len(w.clusters)/1000) * 200 * time.Millisecond)
 	writes, recheckIn := plan(w, time.Now())
 	for _, w := range writes {
 		if err := s.perform(ctx, w); err != nil {

@@ -1,0 +1,164 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"towline.io/towline/e2e/internal/lab"
+)
+
+const (
+	fleetApps = 10
+	// fleetPatience allows for 10,000 clusters on a machine that is busy with other things.
+	fleetPatience = 15 * time.Minute
+	// growthAllowed is how much more ten times the clusters may cost.
+	growthAllowed = 12
+	// wavesSize is the fleet that waves are timed on.
+	wavesSize = 100
+)
+
+// ackTargets are in milliseconds, by the number of clusters.
+var ackTargets = map[int]float64{100: 1000, 3500: 5000}
+
+// fleet is the measurements on one lab of simulated spokes.
+type fleet struct {
+	size int
+	// tenth is the fleet of a tenth the size, if one was measured before.
+	tenth *fleet
+
+	apps    *view
+	changes int
+	// scaling has the figures that are compared between sizes.
+	scaling []Figure
+	// floored has the figures that wait for the floor, which can only be taken last.
+	floored []func(floor float64) Figure
+}
+
+func fleetSuites(o Options) (suites []suite) {
+	sizes := slices.Compact(slices.Sorted(slices.Values(o.Clusters)))
+	if len(sizes) == 0 {
+		return []suite{{name: "fleet"}}
+	}
+	bySize := map[int]*fleet{}
+	for _, size := range sizes {
+		f := &fleet{size: size}
+		if bySize[size] = f; size%10 == 0 {
+			f.tenth = bySize[size/10]
+		}
+		largest := size == slices.Max(sizes)
+		steps := []step{{"ship the apps", f.ship}}
+		if largest {
+			steps = append(steps, step{"watch it rest", f.rest})
+		}
+		steps = append(steps, step{"time a change", f.timeChange})
+		if size == wavesSize {
+			steps = append(steps, step{"time three waves", f.timeWaves})
+		}
+		steps = append(steps, step{"read memory", f.readMemory})
+		if largest {
+			steps = append(steps, step{"kill the hub", f.killHub})
+		}
+		suites = append(suites, suite{
+			name: "fleet",
+			// The product's own lifetime, so that no renewal falls into a measurement.
+			lab:   lab.Options{Simulated: size, HubReplicas: 1, CertLifetime: 30 * 24 * time.Hour, Receipts: true},
+			steps: append(steps, step{"take the floor", f.takeFloor}, step{"compare sizes", f.compare}),
+		})
+	}
+	return suites
+}
+
+func (o Options) validateFleet() error {
+	for _, size := range o.Clusters {
+		if size < 1 || size > lab.MaxSimulated {
+			return fmt.Errorf("--clusters has %d; give numbers from 1 to %d", size, lab.MaxSimulated)
+		}
+	}
+	return nil
+}
+
+func (f *fleet) figure(name, title, unit string, value float64, notes ...string) Figure {
+	return Figure{Name: fmt.Sprintf("fleet.%d.%s", f.size, name), Title: fmt.Sprintf("%d clusters: %s", f.size, title), Unit: unit, Value: value, Notes: notes}
+}
+
+// scales marks a figure as one that may grow with the fleet, and no faster.
+func (f *fleet) scales(figure Figure) Figure {
+	f.scaling = append(f.scaling, figure)
+	return figure
+}
+
+// compare gives each figure that scales as a multiple of that of a fleet a tenth the size.
+func (f *fleet) compare(*rig, context.Context) (figures []Figure, _ error) {
+	if f.tenth == nil {
+		return nil, nil
+	}
+	for i, large := range f.scaling {
+		figures = append(figures, Figure{
+			Name: large.Name + ".growth", Title: large.Title + ", over that of " + strconv.Itoa(f.tenth.size),
+			Unit: "times", Value: large.Value / f.tenth.scaling[i].Value,
+		}.atMost(growthAllowed))
+	}
+	return figures, nil
+}
+
+func (f *fleet) readMemory(r *rig, _ context.Context) ([]Figure, error) {
+	peak, err := r.memory("hub-1", "VmHWM")
+	return []Figure{f.scales(f.figure("hub.peakMemory", "hub's resident memory, peak", "MiB", peak).atMost(1536))}, err
+}
+
+// rest watches a fleet in which nothing changes.
+func (f *fleet) rest(r *rig, ctx context.Context) ([]Figure, error) {
+	if err := sleep(ctx, settle); err != nil {
+		return nil, err
+	}
+	from := time.Now()
+	cost, err := r.spending(func() error { return sleep(ctx, r.Rest) })
+	if err != nil {
+		return nil, err
+	}
+	memory, err := r.memory("hub-1", "VmRSS")
+	if err != nil {
+		return nil, err
+	}
+	time.Sleep(time.Second) // a request is logged once it is answered
+	log, err := os.ReadFile(r.path("logs/hub-audit.log"))
+	if err != nil {
+		return nil, err
+	}
+	quiet, err := quietFigures(string(log), from, from.Add(r.Rest))
+	if err != nil {
+		return nil, err
+	}
+	return []Figure{
+		f.figure("rest.memory", "hub's resident memory at rest", "MiB", memory).atMost(1536),
+		f.figure("rest.cpu", "hub's CPU at rest", "% of a core", 100*cost.cpu["hub-1"]/r.Rest.Seconds()).atMost(10),
+		f.figure("rest.writes", "writes in a quiet "+r.Rest.String()+", but for Leases", "writes", quiet[0].Value, quiet[0].Notes...).atMost(0),
+	}, nil
+}
+
+// awaitAll returns once a view shows each name in a state that is met. It looks more seldom the more there are.
+func awaitAll(ctx context.Context, v *view, names []string, met func(state) bool) error {
+	var done int
+	interval := 2*time.Millisecond + time.Duration(len(names))*10*time.Microsecond
+	err := wait.PollUntilContextTimeout(ctx, interval, fleetPatience, true, func(context.Context) (bool, error) {
+		done = len(v.passing(names, met))
+		return done == len(names), nil
+	})
+	if err != nil {
+		return fmt.Errorf("only %d of %d arrived: %w", done, len(names), err)
+	}
+	return nil
+}
+
+func (s spent) totalWrites() (total float64) {
+	for _, n := range s.writes {
+		total += float64(n)
+	}
+	return total
+}
