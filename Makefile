@@ -10,7 +10,7 @@ install := bash e2e/tools/install.sh
 with-tools := PATH="$$TOWLINE_TOOLS/bin:$$PATH"
 programs := ./cli/cmd/towline ./hub/cmd/towline-hub ./agent/cmd/towline-agent ./e2e/cmd/towline-lab ./agent/cmd/towline-sim
 
-.PHONY: help build tools test test-unit test-e2e test-long demo bench image generate lint
+.PHONY: help build tools test test-unit test-e2e test-long fuzz demo bench soak image generate lint
 # Each step already uses every core.
 .NOTPARALLEL:
 
@@ -34,11 +34,17 @@ test-e2e: tools build ## Run the end-to-end tests in the lab
 test-long: tools build ## Run the end-to-end tests that take many minutes
 	go test -tags e2e,long -count=1 -timeout 60m -run TestLong ./e2e/tests/...
 
+fuzz: tools ## Fuzz each target for FUZZTIME (default 15s); FUZZ=regexp chooses among them
+	FUZZ='$(FUZZ)' FUZZTIME='$(FUZZTIME)' bash e2e/tools/fuzz.sh
+
 demo: tools build ## Ship an app to three spokes, cut a link, and roll back a bad commit
 	bin/towline-lab demo
 
 bench: tools build ## Run the benchmarks in the lab
 	bin/towline-lab bench
+
+soak: tools build ## Run seeded faults for 20 minutes and check the promises; SOAK='--seed 7 --duration 3m' passes flags
+	bin/towline-lab soak $(SOAK)
 
 image: ## Build both images for amd64 and arm64 into dist/; REPOSITORY=host/path also pushes them
 	for arch in amd64 arm64; do GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags '-s -w -X towline.io/towline/internal/version.stamp=$(VERSION)' -o dist/$$arch/ ./hub/cmd/towline-hub ./agent/cmd/towline-agent || exit; done

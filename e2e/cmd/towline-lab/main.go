@@ -36,6 +36,7 @@ func newRoot() *cobra.Command {
 		newUp(dir),
 		newDemo(),
 		newBench(),
+		newSoak(),
 		&cobra.Command{
 			Use:   "down",
 			Short: "Stop all that up started; the files stay",

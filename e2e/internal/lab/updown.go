@@ -34,7 +34,7 @@ type event struct {
 // Up starts a lab in the background and returns once every cluster is connected and fresh.
 // If it fails, or ctx ends first, nothing is left running.
 func Up(ctx context.Context, o Options, progress io.Writer) error {
-	if err := o.validate(); err != nil {
+	if err := o.Validate(); err != nil {
 		return err
 	}
 	dir, err := newFolder(o.Dir)
