@@ -48,13 +48,16 @@ func Encode(l *Ledger) (v1alpha1.FleetRolloutSpec, error) {
 	p.packWaves()
 	p.packChosen()
 	plain := mustJSON(p)
+	if err := checkExpansion(plain); err != nil {
+		return v1alpha1.FleetRolloutSpec{}, fmt.Errorf("%w: %w; have the template name the labels that it needs, or split the app", ErrTooLarge, err)
+	}
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, err := w.Write(plain)
 	if err := errors.Join(err, w.Close()); err != nil {
 		return v1alpha1.FleetRolloutSpec{}, err
 	}
-	if packed.Len() > maxPayloadBytes || len(plain) > maxDecodedBytes {
+	if packed.Len() > maxPayloadBytes {
 		return v1alpha1.FleetRolloutSpec{}, fmt.Errorf(
 			"%w: %d KiB compressed for %d clusters, and the limit is %d KiB; have the template name the labels that it needs, or split the app",
 			ErrTooLarge, packed.Len()>>10, len(l.Members), maxPayloadBytes>>10)
@@ -96,8 +99,8 @@ func Decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, err := io.ReadAll(io.LimitReader(r, maxDecodedBytes)) // to the end, where the checksum is
-	if err != nil {
+	plain, err := io.ReadAll(io.LimitReader(r, maxDecodedBytes+1)) // to the end, where the checksum is
+	if err := errors.Join(err, checkExpansion(plain)); err != nil {
 		return nil, err
 	}
 	l := &Ledger{App: appOf(spec), Members: map[string]*Assignment{}}
@@ -108,8 +111,12 @@ func Decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
 	if l.Epoch == "" || slices.Contains(l.Revisions, nil) {
 		return nil, errors.New("it has no epoch, or an empty revision")
 	}
+	held := make(map[int64]bool, len(l.Revisions))
+	for _, r := range l.Revisions {
+		held[r.Number] = true
+	}
 	for _, g := range p.Groups {
-		if g.Assignment == nil || !g.Leaving() && l.Revision(g.Revision) == nil {
+		if g.Assignment == nil || !g.Leaving() && !held[g.Revision] {
 			return nil, errors.New("it assigns a revision that it does not hold")
 		}
 		for _, name := range g.Clusters {
@@ -123,6 +130,9 @@ func Decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
 	}
 	p.unpackWaves()
 	p.unpackChosen()
+	if err := l.Rollout.checkWaves(); err != nil {
+		return nil, err
+	}
 	return l, nil
 }
 

@@ -11,7 +11,7 @@ import (
 func (p *planner) open() {
 	app := p.in.App
 	// Revisions are numbered afresh, so an undo that was meant for another ledger counts as done.
-	p.Ledger = &ledger.Ledger{App: client.ObjectKeyFromObject(app), Undone: app.Annotations[v1alpha1.AnnotationUndo]}
+	p.Ledger = &ledger.Ledger{App: client.ObjectKeyFromObject(app), Undone: undoOf(app)}
 	if p.in.Ledger != nil {
 		p.Ledger = p.in.Ledger
 	}

@@ -108,6 +108,9 @@ func Next(in Input, now time.Time) Plan {
 }
 
 func (p *planner) deliver() {
+	if p.invalid = tooManyClusters(len(p.in.Selected)); p.invalid.Reason != "" {
+		return
+	}
 	spec := p.in.App.Spec.Rollout
 	if spec == nil {
 		p.revise()

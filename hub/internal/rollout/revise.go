@@ -73,16 +73,19 @@ func (p *planner) pin(content ledger.Content) {
 
 var resolving = condition.Cause{Reason: "Resolving", Message: "the hub is resolving the app's sources"}
 
+// Resolving reports whether a change waits for a look-up of its sources.
+func (p Plan) Resolving() bool { return p.unsettled == resolving }
+
 // undo makes a copy of an earlier stable revision the target. The source keeps its own, so it is not rolled out again.
 func (p *planner) undo() {
-	l, verb := p.Ledger, p.in.App.Annotations[v1alpha1.AnnotationUndo]
+	l, verb := p.Ledger, undoOf(p.in.App)
 	if verb == l.Undone || verb == "" {
 		return
 	}
 	l.Undone, p.Changed = verb, true
 	var newest, to int64
 	_, _ = fmt.Sscanf(verb, "%d:%d", &newest, &to) // what does not parse names no revision
-	if past := l.Past(to); newest == l.Newest() && past != nil && past.Restorable {
+	if past := l.Past(to); verb == fmt.Sprintf("%d:%d", l.Newest(), to) && past != nil && past.Restorable {
 		old := l.Revision(to)
 		p.aimAt(&ledger.Revision{Number: newest + 1, Content: old.Content, Pins: old.Pins}, v1alpha1.RevisionStatus{Generation: past.Generation, CopyOf: to})
 	} else {

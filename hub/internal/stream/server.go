@@ -26,6 +26,7 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/internal/codec"
 	"towline.io/towline/internal/wire"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
@@ -104,6 +105,7 @@ func (s *Server) Start(ctx context.Context) error {
 		grpc.Creds(credentials.NewTLS(s.TLS)),
 		grpc.ConnectionTimeout(wire.StaleAfter),
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
+		grpc.ForceServerCodecV2(codec.Bounded),
 		grpc.MaxConcurrentStreams(4),
 		grpc.StaticStreamWindowSize(wire.WindowBytes),
 		grpc.StaticConnWindowSize(wire.WindowBytes),

@@ -39,6 +39,7 @@ type session struct {
 	// silence fires when the cluster has not been heard for wire.StaleAfter, whether the stream has ended or not.
 	silence   clock.Timer
 	exchanges []Exchange
+	throttle  *throttle
 
 	mu         sync.Mutex
 	agent      v1alpha1.Agent
@@ -48,6 +49,8 @@ type session struct {
 	released   bool
 	reports    map[string]*towlinev1.Report
 	lastHeard  time.Time
+	// crowded is true once a report has had to make way for another.
+	crowded bool
 	outbox
 	claim
 }
@@ -57,6 +60,7 @@ func newSession(server *Server, cluster string, stream towlinev1.LinkService_Con
 		server:    server,
 		cluster:   cluster,
 		stream:    stream,
+		throttle:  server.throttleOf(cluster),
 		agent:     v1alpha1.Agent{CertificateExpiry: metav1.NewTime(expiry)},
 		reports:   map[string]*towlinev1.Report{},
 		lastHeard: server.clock.Now(),
@@ -121,8 +125,10 @@ func (s *session) absorb(update *towlinev1.Status) error {
 		if len(r.App) > maxAppNameBytes || len(r.Version.GetEpoch()) > maxEpochBytes || len(r.Refused.GetEpoch()) > maxEpochBytes || len(r.Digest) > maxVersionBytes {
 			return status.Errorf(codes.InvalidArgument, "a report's app may have %d bytes, its epoch %d and its digest %d", maxAppNameBytes, maxEpochBytes, maxVersionBytes)
 		}
-		if s.reports[r.App] == nil && len(s.reports) >= wire.MaxApps {
-			return status.Errorf(codes.ResourceExhausted, "a cluster may hold %d apps", wire.MaxApps)
+		if keep, err := s.makeRoom(r.App); err != nil {
+			return err
+		} else if !keep {
+			continue
 		}
 		if s.crossed(r) {
 			s.queue(r.App)
