@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func newGroup(t *testing.T) *Group {
@@ -75,5 +76,31 @@ func TestStopLeavesNothing(t *testing.T) {
 	}
 	if _, err := g.Start(sleeper); err == nil {
 		t.Error("a stopped group started a process")
+	}
+}
+
+func TestKilledProcessStaysDownUntilRevived(t *testing.T) {
+	g := newGroup(t)
+	first := mustStart(t, g, sleeper)
+	if err := g.Kill(sleeper.Name); err != nil || first.running() {
+		t.Fatalf("running: %t, %v", first.running(), err)
+	}
+	next := make(chan *Process, 1)
+	go func() {
+		p, _ := g.Start(sleeper)
+		next <- p
+	}()
+	select {
+	case <-next:
+		t.Fatal("it started again unasked")
+	case <-time.After(100 * time.Millisecond):
+	}
+	for range 2 { // the second finds nothing to do
+		if err := g.Revive(t.Context(), sleeper.Name); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !(<-next).running() {
+		t.Error("it is not running")
 	}
 }

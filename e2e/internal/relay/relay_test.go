@@ -147,3 +147,51 @@ func TestTargetsTakeTurnsAndDeadOnesAreSkipped(t *testing.T) {
 		expect(t, dial(t, r), "b")
 	}
 }
+
+// pair returns both ends of one connection through a relay.
+func pair(t *testing.T) (r *Relay, client, server net.Conn) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	r = start(t, listener.Addr().String())
+	client = dial(t, r)
+	if server, err = listener.Accept(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { server.Close() })
+	_, _ = io.WriteString(server, "a")
+	expect(t, client, "a")
+	return r, client, server
+}
+
+func TestAbandonClosesOnlyTheClient(t *testing.T) {
+	r, client, server := pair(t)
+	r.Abandon()
+	expectClosed(t, client)
+	_, _ = io.WriteString(server, "b")
+	expectSilence(t, server)
+	r.HangUp()
+	expectClosed(t, server)
+}
+
+func TestSlowDelaysAnOpenConnection(t *testing.T) {
+	r, client, server := pair(t)
+	r.Set(Slow)
+	began := time.Now()
+	_, _ = io.WriteString(client, "b")
+	expect(t, server, "b")
+	_, _ = io.WriteString(server, "c")
+	expect(t, client, "c")
+	if took := time.Since(began); took < 600*time.Millisecond {
+		t.Errorf("the round trip took %s", took)
+	}
+
+	r.Set(Frozen)
+	_, _ = io.WriteString(server, "d")
+	expectSilence(t, client)
+	r.Set(Open)
+	expect(t, client, "d")
+}
