@@ -131,6 +131,7 @@ type Removal struct {
 }
 
 // FleetApplicationStatus is how the app stands across the fleet.
+// +structType=atomic
 type FleetApplicationStatus struct {
 	// ObservedGeneration is the generation that this status describes.
 	// +optional

@@ -46,6 +46,7 @@ type FleetClusterSpec struct {
 }
 
 // FleetClusterStatus is written by the hub replica that holds the cluster's stream.
+// +structType=atomic
 type FleetClusterStatus struct {
 	// Link says which replica holds the stream.
 	// +optional

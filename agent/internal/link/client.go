@@ -17,6 +17,9 @@ import (
 const (
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 4 * time.Second
+	// For briefOutage after a good stream breaks, the backoff of a small fleet's agent stops at briefBackoff.
+	briefOutage  = time.Minute
+	briefBackoff = time.Second
 	maxSpread    = time.Minute
 	minPoll      = time.Second
 )
@@ -66,6 +69,7 @@ type Client struct {
 // Run dials and redials until the context ends.
 func (c *Client) Run(ctx context.Context) {
 	backoff := firstBackoff
+	var last outage
 	for {
 		began := time.Now()
 		welcome, err := c.attempt(ctx)
@@ -77,12 +81,12 @@ func (c *Client) Run(ctx context.Context) {
 		}
 		// A hub that welcomes the agent and then drops it must not be redialled at full speed.
 		if welcome != nil && time.Since(began) >= wire.HeartbeatInterval {
-			backoff = firstBackoff
+			backoff, last = firstBackoff, outage{time.Now(), spreadOf(welcome)}
 		}
 		c.warnOnce(&c.lastProblem, "no link to the hub; retrying", err)
 		wait := backoff/2 + rand.N(backoff/2)
 		// Whatever broke this stream may have broken thousands.
-		if spread := time.Duration(welcome.GetReconnectSpreadMillis()) * time.Millisecond; spread > 0 && !errors.Is(err, errReopen) {
+		if spread := spreadOf(welcome); spread > 0 && !errors.Is(err, errReopen) {
 			wait = max(wait, rand.N(min(spread, maxSpread)))
 		}
 		select {
@@ -90,8 +94,25 @@ func (c *Client) Run(ctx context.Context) {
 			return
 		case <-time.After(wait):
 		}
-		backoff = min(2*backoff, maxBackoff)
+		backoff = min(2*backoff, last.maxBackoff(time.Now()))
 	}
+}
+
+func spreadOf(welcome *pb.Welcome) time.Duration {
+	return time.Duration(welcome.GetReconnectSpreadMillis()) * time.Millisecond
+}
+
+// outage began when a good stream broke. spread is the time that its hub wanted for the whole fleet to come back.
+type outage struct {
+	began  time.Time
+	spread time.Duration
+}
+
+func (o outage) maxBackoff(now time.Time) time.Duration {
+	if now.Sub(o.began) >= briefOutage {
+		return maxBackoff
+	}
+	return min(max(o.spread, briefBackoff), maxBackoff)
 }
 
 // attempt runs a stream, and those that take over from it, until one breaks. It returns the hub's last Welcome, if any.

@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	workers    = 4
+	workers    = 8
 	byOwner    = "owner"
 	byNote     = "note"
 	retryStart = 3 * time.Second

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,7 +15,7 @@ const (
 	cutRounds = 3
 )
 
-// timeBurst times one burst by the floor's route and then by the subject's. Each is left settled.
+// timeBurst times one burst by the floor's route and then by the subject's.
 func (p *pair) timeBurst(ctx context.Context, r *rig, f Figure, burst func(via *route, names []string) (time.Duration, error)) (Figure, error) {
 	names := appNames(1, r.Apps+1)
 	took := map[*route]time.Duration{}
@@ -31,12 +32,14 @@ func (p *pair) timeBurst(ctx context.Context, r *rig, f Figure, burst func(via *
 		} else {
 			f.Notes = append(f.Notes, spent.cpuNote(), spent.writesNote())
 		}
-		if err := p.settle(ctx, via, names); err != nil {
-			return f, err
-		}
 	}
 	f.Unit, f.Value = "s", took[p.subject].Seconds()
 	return f.beside(took[p.floor].Seconds()), nil
+}
+
+func (p *pair) settleAll(ctx context.Context, r *rig) error {
+	names := appNames(1, r.Apps+1)
+	return errors.Join(p.settle(ctx, p.floor, names), p.settle(ctx, p.subject, names))
 }
 
 func (p *pair) timeNewApps(r *rig, ctx context.Context) ([]Figure, error) {
@@ -47,7 +50,7 @@ func (p *pair) timeNewApps(r *rig, ctx context.Context) ([]Figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.result(f.within(3)), nil
+	return p.result(f.within(3)), p.settleAll(ctx, r)
 }
 
 func (p *pair) timeStatusBurst(r *rig, ctx context.Context) ([]Figure, error) {
@@ -92,7 +95,7 @@ func (p *pair) timeCut(r *rig, ctx context.Context) ([]Figure, error) {
 		return nil, err
 	}
 	f.Notes = append(f.Notes, fmt.Sprintf("the cut lasted %.0f s, and the costs include it", lasted.Seconds()))
-	return p.result(f.atMost(5)), nil
+	return p.result(f.atMost(5)), p.settleAll(ctx, r)
 }
 
 // scaleApps grows one cluster to a tenth of the most apps that it may have, and then to the most. Each size's floor

@@ -26,8 +26,8 @@ func pairSuites(o Options) []suite {
 			{"time new apps", p.timeNewApps},
 			{"time edits", p.timeEdits},
 			{"time status changes", p.timeStatusChanges},
-			{"time a burst of status changes", p.timeStatusBurst},
 			{"time the return from a cut", p.timeCut},
+			{"time a burst of status changes", p.timeStatusBurst},
 			{"read memory", p.readMemory},
 		}
 	}

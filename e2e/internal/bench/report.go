@@ -60,6 +60,15 @@ func (f Figure) atMost(target float64) Figure {
 // within sets the target to a multiple of the floor.
 func (f Figure) within(times float64) Figure { return f.atMost(times * *f.Floor) }
 
+// summary is for progress, so that a run which fails later has still told what it found.
+func (f Figure) summary() string {
+	if f.Peer != nil {
+		return fmt.Sprintf("%s through ManifestWorks: %s", f.Name, amount(f.Peer, ""))
+	}
+	line := fmt.Sprintf("%s: %s, floor %s", f.Name, amount(&f.Value, " "+f.Unit), amount(f.Floor, ""))
+	return strings.Join(append([]string{line}, f.Notes...), "; ")
+}
+
 // add appends figures. One that has a Peer and the name of an earlier figure only gives that figure its Peer.
 func (r *Report) add(figures []Figure) {
 	for _, f := range figures {

@@ -2,6 +2,7 @@
 package application
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type reconciler struct {
 	events     events.EventRecorder
 	// unserved has the apps that select a cluster which their ledger does not name.
 	unserved sync.Map
+	room     room
+	schedule schedule
 }
 
 // Reconcile makes one pass over one app.
@@ -49,6 +52,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		// A ledger that is left stays in force: its app may be about to be restored.
 		r.membership.Forget(req.NamespacedName)
 		r.unserved.Delete(req.NamespacedName)
+		r.schedule.forget(req.NamespacedName)
 		if r.Pins != nil {
 			r.Pins.Forget(req.NamespacedName)
 		}
@@ -57,7 +61,13 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 
+	r.schedule.passing(req.NamespacedName, r.clock.Now())
 	result, err := r.pass(ctx, &app)
+	r.schedule.passing(req.NamespacedName, r.clock.Now())
+	result.Priority = new(0) // an edit's priority is for one pass
+	if r.room.release(req.NamespacedName) && err == nil {
+		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, roomRecheck), roomRecheck)
+	}
 	switch {
 	case errors.Is(err, ledger.ErrUnreadable):
 		err = r.report(ctx, &app, rollout.Stalled(&app, condition.Cause{Reason: "LedgerUnreadable", Message: err.Error()}))
@@ -88,6 +98,11 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 	if app.DeletionTimestamp != nil && len(plan.Ledger.Members) == 0 {
 		return reconcile.Result{}, r.release(ctx, app, stored)
 	}
+	if stored.Ledger == nil && plan.Resolving() {
+		if wait := r.schedule.holdNew(key, r.clock.Now()); wait > 0 {
+			return reconcile.Result{RequeueAfter: wait}, nil
+		}
+	}
 	if plan.Changed {
 		if err := r.Ledgers.Save(ctx, stored, plan.Ledger); err != nil {
 			return reconcile.Result{}, err
@@ -100,6 +115,12 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 	if leave := in.Removal.Leave; len(leave) > 0 {
 		log.FromContext(ctx).Info("Ordered a removal", "clusters", len(leave), "first", leave[0], "sequence", plan.Ledger.Sequence)
 	}
+	// Only a status that shows itself to be out of date is ever held.
+	if app.Status.ObservedGeneration != app.Generation {
+		if wait := r.schedule.holdStatus(key, r.clock.Now()); wait > 0 {
+			return reconcile.Result{RequeueAfter: min(wait, cmp.Or(plan.RecheckIn, wait))}, nil
+		}
+	}
 	return reconcile.Result{RequeueAfter: plan.RecheckIn}, r.report(ctx, app, rollout.Status(in, plan, fault))
 }
 
@@ -110,7 +131,10 @@ func (r *reconciler) plan(in *rollout.Input) rollout.Plan {
 		defer done()
 	}
 	in.Permit = func(cluster string, apply *towlinev1.Apply) v1alpha1.Outcome {
-		return r.Tenancy.Permit(in.App.Namespace, cluster, apply)
+		if refusal := r.Tenancy.Permit(in.App.Namespace, cluster, apply); refusal.State != "" || membersOf(in.Ledger)[cluster] != nil {
+			return refusal
+		}
+		return r.room.reserve(client.ObjectKeyFromObject(in.App), cluster)
 	}
 	return rollout.Next(*in, r.clock.Now())
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -42,10 +43,12 @@ func Setup(mgr manager.Manager, o Options) error {
 		clock:      clock.RealClock{},
 		events:     mgr.GetEventRecorder("towline-hub"),
 	}
+	o.Ledgers.Subscribe(r.room.follow)
 	b := builder.ControllerManagedBy(mgr).
 		Named("fleetapplication").
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
+			UsePriorityQueue:        new(true),
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, maxRetryDelay),
 		}).
 		Watches(&v1alpha1.FleetApplication{}, r.onApp()).
@@ -59,12 +62,22 @@ func Setup(mgr manager.Manager, o Options) error {
 func (r *reconciler) onApp() handler.EventHandler {
 	atOnce := &handler.EnqueueRequestForObject{}
 	return handler.Funcs{
-		CreateFunc: atOnce.Create,
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q membership.Queue) {
+			if e.IsInInitialList {
+				atOnce.Create(ctx, e, q)
+				return
+			}
+			r.schedule.edited(client.ObjectKeyFromObject(e.Object), r.clock.Now())
+			r.hurry(q, client.ObjectKeyFromObject(e.Object), 0)
+		},
 		DeleteFunc: atOnce.Delete,
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q membership.Queue) {
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q membership.Queue) {
 			a, b := e.ObjectOld, e.ObjectNew
+			if a.GetGeneration() != b.GetGeneration() {
+				r.schedule.edited(client.ObjectKeyFromObject(b), r.clock.Now())
+			}
 			if a.GetGeneration() != b.GetGeneration() || !maps.Equal(a.GetAnnotations(), b.GetAnnotations()) {
-				atOnce.Update(ctx, e, q)
+				r.hurry(q, client.ObjectKeyFromObject(b), 0)
 			} else {
 				r.wake(q, client.ObjectKeyFromObject(b))
 			}
@@ -88,7 +101,7 @@ func (r *reconciler) onCluster() handler.EventHandler {
 			}
 			for _, app := range changedReports(before.Status.Apps, after.Status.Apps) {
 				if stored, _ := r.Ledgers.Get(app); stored.Ledger != nil && stored.Members[after.Name] != nil {
-					r.wake(q, app)
+					q.AddAfter(reconcile.Request{NamespacedName: app}, r.rest(app))
 				}
 			}
 		},
@@ -146,7 +159,11 @@ func (r *reconciler) onSignals() source.Source {
 	}
 	r.Ledgers.Subscribe(func(app types.NamespacedName, _, _ *ledger.Ledger) { wake(app) })
 	if r.Pins != nil {
-		r.Pins.Subscribe(wake)
+		r.Pins.Subscribe(func(app types.NamespacedName) {
+			if l := current.Load(); l != nil {
+				r.hurry(l.queue, app, r.rest(app))
+			}
+		})
 	}
 	wakeAll := func() {
 		if l := current.Load(); l != nil {
@@ -177,6 +194,17 @@ func (r *reconciler) wakeApps(ctx context.Context, q membership.Queue, namespace
 // wake gathers changes for a while, so that many reports share one pass.
 func (r *reconciler) wake(q membership.Queue, app types.NamespacedName) {
 	q.AddAfter(reconcile.Request{NamespacedName: app}, r.pace(app))
+}
+
+// hurry puts a pass that is likely to give orders ahead of those that only follow reports.
+func (r *reconciler) hurry(q membership.Queue, app types.NamespacedName, after time.Duration) {
+	opts := priorityqueue.AddOpts{After: after, Priority: new(r.schedule.priority(r.clock.Now()))}
+	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(opts, reconcile.Request{NamespacedName: app})
+}
+
+// rest is what is left of an app's pace since its last pass, so that the first news after a quiet spell does not wait.
+func (r *reconciler) rest(app types.NamespacedName) time.Duration {
+	return r.schedule.rest(app, r.pace(app), r.clock.Now())
 }
 
 func (r *reconciler) pace(app types.NamespacedName) time.Duration {

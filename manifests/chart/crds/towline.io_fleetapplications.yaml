@@ -976,6 +976,7 @@ spec:
                 - updated
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

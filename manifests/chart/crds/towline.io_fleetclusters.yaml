@@ -458,6 +458,7 @@ spec:
                   the mode, so that the hub cannot change it.
                 type: boolean
             type: object
+            x-kubernetes-map-type: atomic
         type: object
         x-kubernetes-validations:
         - message: the name must be a ManagedCluster's, at most 63 characters

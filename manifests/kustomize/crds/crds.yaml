@@ -977,6 +977,7 @@ spec:
                 - updated
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
@@ -1447,6 +1448,7 @@ spec:
                   the mode, so that the hub cannot change it.
                 type: boolean
             type: object
+            x-kubernetes-map-type: atomic
         type: object
         x-kubernetes-validations:
         - message: the name must be a ManagedCluster's, at most 63 characters
