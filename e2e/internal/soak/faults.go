@@ -122,7 +122,7 @@ func (o Options) planFaults() []fault {
 			f := fault{name: k.name, at: from + between(random, 0, min(slot/4, 3*time.Second)), order: k.order, undo: k.undo}
 			longest := min(k.longest, o.Duration/3)
 			if f.order.Seed = random.Uint64(); len(k.targets) <= max(o.Spokes, o.HubReplicas) {
-				longest = min(longest, from+slot-f.at) // or the next would find no target
+				longest = min(longest, slot*2/3) // so that they are sound in between
 			}
 			f.until = min(f.at+between(random, longest/3, longest), o.Duration)
 			for range 20 {

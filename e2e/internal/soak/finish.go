@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/e2e/internal/lab"
 )
 
@@ -44,7 +45,6 @@ func (r *run) finish(ctx context.Context) error {
 	expect(converged, clusters, func() error { return r.settled(ctx) })
 	expect(rotated, clusters, func() error { return r.allRenewed(ctx) })
 	expect(quiet, 1, func() error { return r.watchQuiet(ctx) })
-	expect(converged, clusters, func() error { return r.settled(ctx) })
 
 	programs := r.programs()
 	for _, name := range slices.Sorted(maps.Keys(programs)) {
@@ -63,6 +63,11 @@ func (r *run) finish(ctx context.Context) error {
 		}
 		r.note("%s: %s before, %s after; its oldest process had run for %s", name, r.atRest[name], now, r.age(programs[name]))
 	}
+	if err := r.restartAgents(ctx); err != nil {
+		return err
+	}
+	expect(converged, clusters, func() error { return r.settled(ctx) })
+
 	var alone, beside []time.Duration
 	r.locked(func() { alone, beside = r.spells.delays(r.timed, r.history.arrivals) })
 	r.judge(undelayed, len(beside), notDelayed(alone, beside))
@@ -89,6 +94,32 @@ func (r *run) bothEndsStale(ctx context.Context) error {
 		return fmt.Errorf("%s says that its link is %s", r.lastSpoke(), link)
 	}
 	return showsStale(app, clusters)
+}
+
+// restartAgents tempts each real agent to do again what it did last. Among the faults, a newer command would hide that.
+func (r *run) restartAgents(ctx context.Context) error {
+	const temptation = 3 * time.Second
+	for _, name := range r.real() {
+		var before, after v1alpha1.FleetCluster
+		if err := r.hub.Get(ctx, client.ObjectKey{Name: name}, &before); err != nil {
+			return err
+		}
+		i, err := r.inflict(ctx, fault{name: "agent killed", order: lab.Order{Verb: lab.Kill, Target: "agent/" + name}, undo: lab.Revive})
+		if err := errors.Join(err, r.undo(ctx, i)); err != nil {
+			return err
+		}
+		err = r.await(ctx, func() error {
+			if err := r.hub.Get(ctx, client.ObjectKey{Name: name}, &after); err != nil || after.Status.Link.Claim > before.Status.Link.Claim {
+				return err
+			}
+			return fmt.Errorf("the agent of %s has not come back", name)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	sleep(ctx, temptation)
+	return nil
 }
 
 // settled reports why the fleet has not converged.

@@ -52,8 +52,14 @@ func Run(ctx context.Context, o Options, dir string, progress, summary io.Writer
 	r := &run{Options: o, tally: newTally(stop), dir: dir, progress: progress, began: time.Now(), spokes: map[string]client.Client{}}
 	r.history, r.journal = newHistory(r.tally, o.near()), &tail{path: r.path("logs", "sim-journal.log")}
 
+	var err error
+	if r.hub, err = r.connect("hub"); err != nil {
+		return err
+	}
 	var witness sync.WaitGroup
 	witness.Go(func() { r.every(life, 250*time.Millisecond, r.collect) })
+	witness.Go(func() { r.every(life, 2*time.Second, func() error { r.sampleStatus(life); return nil }) })
+	witness.Go(func() { r.every(life, 5*time.Second, func() error { r.sampleHub(life); return nil }) })
 	for _, phase := range []func(context.Context) error{r.prepare, r.storm, r.finish} {
 		if err := phase(life); life.Err() != nil {
 			break
@@ -70,9 +76,6 @@ func Run(ctx context.Context, o Options, dir string, progress, summary io.Writer
 // prepare ships the apps, and measures the fleet before anything is wrong with it.
 func (r *run) prepare(ctx context.Context) (err error) {
 	const baselineEdits = 5
-	if r.hub, err = r.connect("hub"); err != nil {
-		return err
-	}
 	for _, name := range r.real() {
 		if r.spokes[name], err = r.connect(name); err != nil {
 			return err

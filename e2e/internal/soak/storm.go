@@ -17,7 +17,7 @@ import (
 func (r *run) storm(ctx context.Context) error {
 	r.say("the faults begin")
 	start := time.Now()
-	var work, sampling sync.WaitGroup
+	var work sync.WaitGroup
 	until := func(at time.Duration) bool { return sleep(ctx, time.Until(start.Add(at))) }
 	must := func(what any, err error) {
 		if err != nil && ctx.Err() == nil {
@@ -53,13 +53,8 @@ func (r *run) storm(ctx context.Context) error {
 		})
 	}
 
-	sampled, stop := context.WithCancel(ctx)
-	sampling.Go(func() { r.every(sampled, 2*time.Second, func() error { r.sampleStatus(sampled); return nil }) })
-	sampling.Go(func() { r.every(sampled, 5*time.Second, func() error { r.sampleHub(sampled); return nil }) })
 	until(r.Duration)
 	work.Wait()
-	stop()
-	sampling.Wait()
 	return nil
 }
 
