@@ -19,7 +19,7 @@ import (
 	"towline.io/towline/api/v1alpha1"
 )
 
-// The limits, as docs/templates.md lists them.
+// The limits, as docs/limits.md lists them.
 const (
 	maxSize       = 256 << 10 // of the template with its overrides, of any one value, and of the result
 	maxJSONDepth  = 32

@@ -278,6 +278,9 @@ func (e *evaluator) call(dot any, name string, operands []parse.Node, piped any)
 			return nil, err
 		}
 	}
+	if err := e.spend(extraSteps(name, args), 0); err != nil {
+		return nil, err
+	}
 	result, err := functions[name].run(args)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

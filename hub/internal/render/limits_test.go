@@ -53,7 +53,7 @@ func BenchmarkHostile(b *testing.B) {
 		"splitting": loop(100, `{{ $x := splitList "" `+letters(100_000)+` }}`),
 		"formats":   loop(100, `{{ $x := printf "`+strings.Repeat("%%", 50_000)+`" }}`),
 		"nesting":   strings.Repeat("{{if 1}}", 17_000) + strings.Repeat("{{end}}", 17_000),
-		"variables": strings.Repeat("{{$a:=1}}", 14_000) + "{{$b:=1}}{{list" + strings.Repeat(" $b", 43_000) + "}}",
+		"variables": strings.Repeat("{{$a:=1}}", maxDollars/2) + "{{$b:=1}}{{list" + strings.Repeat(" $b", maxDollars/2-1) + "}}",
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

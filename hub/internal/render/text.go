@@ -19,6 +19,9 @@ type text struct {
 var errNamedTemplate = errors.New("define, template and block are not supported, since they can recurse; write the text in place")
 
 func compileText(source string, path *field.Path, u *uses) (*text, error) {
+	if err := checkDollars(source); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
 	tree := parse.New("line")
 	tree.Mode = parse.SkipFuncCheck // the checker has better advice
 	trees := map[string]*parse.Tree{}

@@ -209,7 +209,9 @@ func TestLimits(t *testing.T) {
 		"join": {
 			`{{ splitList "" ` + letters(500) + " | join " + letters(500) + " }}", `{{ splitList "" ` + letters(100_000) + " | join " + letters(100_000) + " }}", "a value grows past",
 		},
-		"trimAll": {"{{ trimAll " + letters(64) + ` "b" }}`, "{{ trimAll " + letters(65) + ` "b" }}`, "limit of 64 bytes"},
+		"variables": {strings.Repeat("{{ $a := 1 }}", 2000), strings.Repeat("{{ $a := 1 }}", 2001), "over the limit of 2000"},
+		"formats":   {loop(90, "{{ printf "+letters(1000)+" }}"), loop(110, "{{ printf "+letters(1000)+" }}"), "limit of 100000 steps"},
+		"trimAll":   {"{{ trimAll " + letters(64) + ` "b" }}`, "{{ trimAll " + letters(65) + ` "b" }}`, "limit of 64 bytes"},
 	} {
 		if _, err := evaluate(t, test.within, edge); err != nil {
 			t.Errorf("%s: %v", name, err)

@@ -29,6 +29,26 @@ func TestAPlacementPastTheLimitStallsAndTakesNothingAway(t *testing.T) {
 	}
 }
 
+func TestATemplateThatExplodesIsNotTriedOnTheWholeFleet(t *testing.T) {
+	var names []string
+	for i := range 100 {
+		names = append(names, fmt.Sprintf("c%02d", i))
+	}
+	explode := `{{ $x := "aaaa" }}{{ range splitList "" "aaaaaaaaaaaaaaaaaaaa" }}{{ $x = print $x $x }}{{ end }}`
+	w := running(t, names...)
+	w.edit(`{{ .cluster.name }}` + explode)
+	plan := w.pass()
+	w.wantReady("False/InvalidTemplate")
+	if why := plan.invalid.Message; !strings.Contains(why, "11 of the first 11 clusters") || !strings.Contains(why, "limit of 256 KiB") || w.given("c99") != "v1" {
+		t.Errorf("%q, and c99 is given %s", why, w.given("c99"))
+	}
+
+	w.edit(`{{ if hasSuffix "0" .cluster.name }}` + explode + `{{ end }}v2`)
+	if w.pass(); w.given("c00") != "v1" || w.given("c99") != "v2" {
+		t.Errorf("with a few odd clusters, c00 is given %s and c99 %s", w.given("c00"), w.given("c99"))
+	}
+}
+
 // FuzzAmount holds percents against integer arithmetic, and checks that what is no amount allows nothing.
 func FuzzAmount(f *testing.F) {
 	for _, seed := range []string{"0%", "7%", "29%", "100%", "%", "1.5%", "10", "ten", " 5%", "-5%", "9223372036854775807%"} {

@@ -60,8 +60,13 @@ func (p *planner) pin(content ledger.Content) {
 		waiting = waiting || found.Pending && (found.Pin == "" || p.waves != nil || previous == nil)
 		return found
 	}
+	var runaway runaway
 	for _, c := range p.recipients {
-		next, _, _ = renderPinning(next, c.Name, inputs(next, c.Cluster), resolve)
+		var problem v1alpha1.Outcome
+		next, _, problem = renderPinning(next, c.Name, inputs(next, c.Cluster), resolve)
+		if p.invalid = runaway.note(next, c, problem); p.invalid.Reason != "" {
+			return
+		}
 	}
 	if waiting {
 		p.unsettled = resolving
