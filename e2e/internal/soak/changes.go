@@ -78,7 +78,7 @@ func (o Options) roam(random *rand.Rand) (changes []change) {
 		c := change{at: at, verb: leave, app: roaming, cluster: pick(random, pick(random, [][]string{o.real(), o.near(), o.all()}))}
 		if len(out) == mostOut {
 			c.verb, c.cluster, out = rejoin, out[0], out[1:]
-		} else if slices.Contains(out, c.cluster) {
+		} else if slices.Contains(out, c.cluster) || c.cluster == absentee { // which falls silent while healthy at the newest revision
 			continue
 		} else {
 			out = append(out, c.cluster)

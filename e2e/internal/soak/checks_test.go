@@ -30,10 +30,10 @@ func TestASilentClusterMustShowAsStale(t *testing.T) {
 		return a
 	}
 	right, silent := v1alpha1.Summary{Selected: 2, Healthy: 1, Stale: 1}, []v1alpha1.FleetCluster{cluster(canary, false)}
-	wantError(t, "stale", showsStale(app(v1alpha1.AppStale, right), silent), "")
-	wantError(t, "fresh", showsStale(app(v1alpha1.AppStale, right), []v1alpha1.FleetCluster{cluster(canary, true)}), "is Fresh")
-	wantError(t, "failed", showsStale(app(v1alpha1.AppFailed, right), silent), "is Failed")
-	wantError(t, "healthy", showsStale(app(v1alpha1.AppStale, v1alpha1.Summary{Selected: 2, Healthy: 2}), silent), "counts")
+	wantError(t, "stale", countsAsStale(app(v1alpha1.AppStale, right), silent), "")
+	wantError(t, "fresh", countsAsStale(app(v1alpha1.AppStale, right), []v1alpha1.FleetCluster{cluster(canary, true)}), "is Fresh")
+	wantError(t, "failed", countsAsStale(app(v1alpha1.AppFailed, right), silent), "is Failed")
+	wantError(t, "healthy", countsAsStale(app(v1alpha1.AppStale, v1alpha1.Summary{Selected: 2, Healthy: 2}), silent), "counts")
 	wantError(t, "no failure", showsNoFailure(app(v1alpha1.AppStale, right)), "")
 	wantError(t, "a failure", showsNoFailure(app(v1alpha1.AppFailed, right)), "has failed")
 }

@@ -77,13 +77,16 @@ func (r *run) finish(ctx context.Context) error {
 }
 
 func (r *run) bothEndsStale(ctx context.Context) error {
-	app, clusters, err := r.readSilent(ctx, []string{absentee, r.lastSpoke()})
-	if err != nil {
+	statuses, appsErr := r.apps(ctx)
+	clusters, err := r.someClusters(ctx, []string{absentee, r.lastSpoke()})
+	if err := errors.Join(appsErr, err); err != nil {
 		return err
 	}
-	// Until the others are back, they could make up the count.
-	if s := app.Status.Summary; int(s.Stale) > len(clusters) {
-		return fmt.Errorf("only %d clusters are silent, and %s counts %+v: %+v", len(clusters), app.Name, s, app.Status.Clusters)
+	for _, app := range statuses {
+		// Until the others are back, they could make up the count.
+		if s := app.Status.Summary; int(s.Stale) > len(clusters) {
+			return fmt.Errorf("only %d clusters are silent, and %s counts %+v: %+v", len(clusters), app.Name, s, app.Status.Clusters)
+		}
 	}
 	var status corev1.ConfigMap
 	key := client.ObjectKey{Namespace: "open-cluster-management-agent-addon", Name: "towline-agent-status"}
@@ -93,7 +96,8 @@ func (r *run) bothEndsStale(ctx context.Context) error {
 	if link := status.Data["hubLink"]; link != "Stale" {
 		return fmt.Errorf("%s says that its link is %s", r.lastSpoke(), link)
 	}
-	return showsStale(app, clusters)
+	r.locked(func() { err = r.history.showsStale(statuses, clusters) })
+	return err
 }
 
 // restartAgents tempts each real agent to do again what it did last. Among the faults, a newer command would hide that.

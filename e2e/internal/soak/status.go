@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +17,18 @@ func isFresh(c v1alpha1.FleetCluster) bool {
 	return meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionFresh)
 }
 
-// showsStale judges an app that is on every cluster, given some that have long been silent.
-func showsStale(app v1alpha1.FleetApplication, silent []v1alpha1.FleetCluster) error {
+// showsStale judges each app, given clusters that have long been silent. One that was ever ordered off may be leaving.
+func (h *history) showsStale(statuses []v1alpha1.FleetApplication, silent []v1alpha1.FleetCluster) (err error) {
+	for _, app := range statuses {
+		err = errors.Join(err, countsAsStale(app, slices.DeleteFunc(slices.Clone(silent), func(c v1alpha1.FleetCluster) bool {
+			p := place{c.Name, app.Name}
+			return !h.selects(p) || h.leaves[p] > 0
+		})))
+	}
+	return err
+}
+
+func countsAsStale(app v1alpha1.FleetApplication, silent []v1alpha1.FleetCluster) error {
 	for _, c := range silent {
 		if isFresh(c) {
 			return fmt.Errorf("FleetCluster %s is Fresh", c.Name)

@@ -97,21 +97,21 @@ func (r *run) sampleStatus(ctx context.Context) {
 	if len(silent) == 0 {
 		return
 	}
-	app, clusters, err := r.readSilent(ctx, silent)
+	clusters, err := r.someClusters(ctx, silent)
 	if err == nil && slices.Equal(silent, r.spellsSoFar().silent(from, time.Now())) {
-		r.judge(staleShown, len(silent), showsStale(app, clusters))
+		r.locked(func() { err = r.history.showsStale(statuses, clusters) })
+		r.judge(staleShown, len(silent), err)
 	}
 }
 
-func (r *run) readSilent(ctx context.Context, names []string) (app v1alpha1.FleetApplication, clusters []v1alpha1.FleetCluster, err error) {
-	clusters = make([]v1alpha1.FleetCluster, len(names))
+func (r *run) someClusters(ctx context.Context, names []string) ([]v1alpha1.FleetCluster, error) {
+	clusters := make([]v1alpha1.FleetCluster, len(names))
 	for i, name := range names {
 		if err := r.hub.Get(ctx, client.ObjectKey{Name: name}, &clusters[i]); err != nil {
-			return app, nil, err
+			return nil, err
 		}
 	}
-	err = r.hub.Get(ctx, client.ObjectKey{Namespace: teamNamespace, Name: wide}, &app)
-	return app, clusters, err
+	return clusters, nil
 }
 
 // sampleHub judges the hub's memory beside a misbehaving spoke, if every replica is running.
