@@ -68,7 +68,7 @@ func New(config *rest.Config, namespace, argoNamespace string) (*Clients, error)
 		AppProjects: gentype.NewClientWithList("appprojects", client("/apis", argoVersion), params, argoNamespace,
 			empty[argo.AppProject], empty[argo.AppProjectList]),
 		ConfigMaps: gentype.NewClientWithList("configmaps", client("/api", corev1.SchemeGroupVersion), params, namespace,
-			empty[corev1.ConfigMap], empty[corev1.ConfigMapList]),
+			empty[corev1.ConfigMap], empty[corev1.ConfigMapList], gentype.PrefersProtobuf[*corev1.ConfigMap]()),
 		Leases: gentype.NewClient("leases", client("/apis", coordinationv1.SchemeGroupVersion), params, namespace,
 			empty[coordinationv1.Lease]),
 		ArgoCDLeases: gentype.NewClient("leases", client("/apis", coordinationv1.SchemeGroupVersion), params, argoNamespace,

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"towline.io/towline/agent/internal/kube"
@@ -115,14 +113,11 @@ func (s *Store) Save(ctx context.Context, record Record) error {
 	if err != nil {
 		return err
 	}
-	if !s.begin(record.App, cm) {
+	needed, known := s.begin(record.App, cm)
+	if !needed {
 		return nil
 	}
-	body, err := json.Marshal(cm)
-	if err != nil {
-		return err
-	}
-	saved, err := s.clients.ConfigMaps.Patch(ctx, cm.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: kube.Manager, Force: new(true)})
+	saved, err := s.put(ctx, cm, known)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil {
@@ -133,16 +128,33 @@ func (s *Store) Save(ctx context.Context, record Record) error {
 	return nil
 }
 
-// begin reports whether a write is needed. It notes the content first, since the watch may be quicker than the answer.
-func (s *Store) begin(app string, cm *corev1.ConfigMap) bool {
+// put replaces or makes a ConfigMap, trying the likelier first. Either costs the API server less than an apply.
+func (s *Store) put(ctx context.Context, cm *corev1.ConfigMap, known bool) (*corev1.ConfigMap, error) {
+	create, update := metav1.CreateOptions{FieldManager: kube.Manager}, metav1.UpdateOptions{FieldManager: kube.Manager}
+	if known {
+		if saved, err := s.clients.ConfigMaps.Update(ctx, cm, update); !apierrors.IsNotFound(err) {
+			return saved, err
+		}
+	}
+	saved, err := s.clients.ConfigMaps.Create(ctx, cm, create)
+	if apierrors.IsAlreadyExists(err) {
+		return s.clients.ConfigMaps.Update(ctx, cm, update)
+	}
+	return saved, err
+}
+
+// begin reports whether a write is needed, and whether one was tried before. It notes the content first, since the
+// watch may be quicker than the answer.
+func (s *Store) begin(app string, cm *corev1.ConfigMap) (needed, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := stateOf(cm)
-	if old := s.slots[cm.Name]; old != nil && old.written.sum == next.sum && old.intact() {
-		return false
+	old := s.slots[cm.Name]
+	if old != nil && old.written.sum == next.sum && old.intact() {
+		return false, true
 	}
 	s.slots[cm.Name] = &slot{app: app, written: next}
-	return true
+	return true, old != nil
 }
 
 // Delete removes an app's record.
