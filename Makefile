@@ -40,8 +40,8 @@ fuzz: tools ## Fuzz each target for FUZZTIME (default 15s); FUZZ=regexp chooses 
 demo: tools build ## Ship an app to three spokes, cut a link, and roll back a bad commit
 	bin/towline-lab demo
 
-bench: tools build ## Run the benchmarks in the lab
-	bin/towline-lab bench
+bench: tools build ## Run the benchmarks in the lab; BENCH='--suites pair' passes flags
+	bin/towline-lab bench $(BENCH)
 
 soak: tools build ## Run seeded faults for 20 minutes and check the promises; SOAK='--seed 7 --duration 3m' passes flags
 	bin/towline-lab soak $(SOAK)

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,9 +15,9 @@ import (
 
 func newBench() *cobra.Command {
 	var (
-		s      scratch
-		o      bench.Options
-		format string
+		s       scratch
+		o       bench.Options
+		formats []string
 	)
 	cmd := &cobra.Command{
 		Use:   "bench",
@@ -24,8 +27,9 @@ func newBench() *cobra.Command {
 Progress goes to standard error. A missed target is marked, and does not change the exit code.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if format != "table" && format != "json" {
-				return fmt.Errorf("--output is %q; give table or json", format)
+			writers := map[string]func(*bench.Report, io.Writer) error{"table": (*bench.Report).WriteTable, "json": (*bench.Report).WriteJSON}
+			if len(formats) == 0 || slices.ContainsFunc(formats, func(format string) bool { return writers[format] == nil }) {
+				return fmt.Errorf("--output is %q; give table, json or table,json", strings.Join(formats, ","))
 			}
 			s.progress = cmd.ErrOrStderr()
 			return s.use(cmd.Context(), func() error {
@@ -33,10 +37,10 @@ Progress goes to standard error. A missed target is marked, and does not change 
 				if err != nil {
 					return err
 				}
-				if format == "json" {
-					return report.WriteJSON(cmd.OutOrStdout())
+				for _, format := range formats {
+					err = errors.Join(err, writers[format](report, cmd.OutOrStdout()))
 				}
-				return report.WriteTable(cmd.OutOrStdout())
+				return err
 			})
 		},
 	}
@@ -48,6 +52,6 @@ Progress goes to standard error. A missed target is marked, and does not change 
 	flags.IntVar(&o.Edits, "edits", 30, "single edits to time, and as many status changes")
 	flags.IntSliceVar(&o.Clusters, "clusters", []int{100, 1000, 3500, 10000}, "sizes of the simulated fleets; the largest is also left at rest, and has its hub killed")
 	flags.DurationVar(&o.Rest, "rest", 40*time.Second, "how long to watch a quiet lab")
-	flags.StringVarP(&format, "output", "o", "table", "table or json")
+	flags.StringSliceVarP(&formats, "output", "o", []string{"table", "json"}, "table, json, or both")
 	return cmd
 }

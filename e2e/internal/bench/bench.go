@@ -112,6 +112,9 @@ func Run(ctx context.Context, o Options, withLab WithLab, progress io.Writer) (*
 				if err != nil {
 					return fmt.Errorf("%s: %w", step.title, err)
 				}
+				for _, f := range figures {
+					fmt.Fprintln(progress, "bench:  ", f.summary())
+				}
 				report.add(figures)
 			}
 			return os.Chdir(dir) // out of the folder that the next lab replaces

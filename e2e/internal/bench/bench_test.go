@@ -56,9 +56,36 @@ func TestTableMarksAMissedTarget(t *testing.T) {
 	}
 }
 
+func TestAPeerJoinsTowlinesFigure(t *testing.T) {
+	var report Report
+	report.add(new(pair).result(Figure{Name: "edit", Value: 40}.beside(10).within(5), Figure{Name: "other"}))
+	report.add((&pair{viaOCM: true}).result(Figure{Name: "edit", Value: 200}.beside(11).within(5)))
+	if f := report.Figures[0]; len(report.Figures) != 2 || f.Value != 40 || *f.Floor != 10 || !*f.Met || *f.Peer != 200 {
+		t.Errorf("figures are %+v, want Towline's two, the first with a peer of 200", report.Figures)
+	}
+}
+
+func TestATimeEndsWithTheLastOfItsObjects(t *testing.T) {
+	v := &view{states: map[string]state{}}
+	event := func(name, health string) string {
+		return fmt.Sprintf(`{"object":{"metadata":{"name":%q},"status":{"health":{"status":%q}}}}`, name, health)
+	}
+	_, err := v.time(t.Context(), []string{"a", "b"}, shows(degraded), func() error {
+		_ = readEvents[watchedApplication](strings.NewReader(event("a", degraded)+event("b", healthy)+event("c", degraded)), v)
+		if v.awaited == nil {
+			t.Error("the time ended before b was degraded")
+		}
+		_ = readEvents[watchedApplication](strings.NewReader(event("b", degraded)), v)
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestBadOptionsAreNamedBeforeALabStarts(t *testing.T) {
-	_, err := Run(t.Context(), Options{}, nil, nil)
-	for _, flag := range []string{"--apps", "--edits", "--rest"} {
+	_, err := Run(t.Context(), Options{Suites: []string{"none"}}, nil, nil)
+	for _, flag := range []string{"--apps", "--edits", "--rest", "--suites"} {
 		if err == nil || !strings.Contains(err.Error(), flag) {
 			t.Errorf("error is %v, want it to name %s", err, flag)
 		}

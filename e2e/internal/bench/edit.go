@@ -63,8 +63,10 @@ func (p *pair) timeEdits(r *rig, ctx context.Context) ([]Figure, error) {
 	}
 	after, err := r.traffic(ctx)
 	size, sizeErr := gzippedSize(p.floor.object(app[0]))
-	cost := Figure{Name: "link.edit", Title: "Link use, one edit and its reports", Unit: "B", Value: float64(after-before) / float64(warmUp+r.Edits)}
-	return append(figures, cost.beside(size)), errors.Join(err, sizeErr)
+	edits := float64(warmUp + r.Edits)
+	order := Figure{Name: "link.edit", Title: "Link use, one edit", Unit: "B", Value: float64(after.Down-before.Down) / edits}
+	reports := Figure{Name: "link.reports", Title: "Link use, its reports", Unit: "B", Value: float64(after.Up-before.Up) / edits}
+	return append(figures, order.beside(size), reports), errors.Join(err, sizeErr)
 }
 
 func gzippedSize(text []byte) (float64, error) {

@@ -37,7 +37,8 @@ func (*pair) watchQuiet(r *rig, ctx context.Context) ([]Figure, error) {
 		return nil, err
 	}
 	figures, err := quietFigures(string(log), from, from.Add(r.Rest))
-	idle := Figure{Name: "link.idle", Title: "Link use, a quiet day", Unit: "MB", Value: float64(after-before) / 1e6 * 24 / r.Rest.Hours()}
+	carried := after.Up + after.Down - before.Up - before.Down
+	idle := Figure{Name: "link.idle", Title: "Link use, a quiet day", Unit: "MB", Value: float64(carried) / 1e6 * 24 / r.Rest.Hours()}
 	return append(figures, idle.atMost(2)), err
 }
 

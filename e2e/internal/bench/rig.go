@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/e2e/internal/lab"
+	"towline.io/towline/e2e/internal/relay"
 )
 
 // patience only bounds a failure, so it allows for a slow machine.
@@ -62,8 +63,10 @@ func restClient(config *rest.Config) (*rest.RESTClient, error) {
 	return rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 }
 
-// traffic returns the TCP payload that the real spoke's link has carried so far, both ways together.
-func (r *rig) traffic(ctx context.Context) (int64, error) { return lab.Traffic(ctx, r.dir, realSpoke) }
+// traffic returns what the real spoke's link has carried so far.
+func (r *rig) traffic(ctx context.Context) (relay.Traffic, error) {
+	return lab.Traffic(ctx, r.dir, realSpoke)
+}
 
 func sleep(ctx context.Context, d time.Duration) error {
 	select {

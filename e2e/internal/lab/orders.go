@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"towline.io/towline/e2e/internal/relay"
 )
 
 // socketName is used from inside the state folder, since a socket's path may have only about 100 bytes.
@@ -55,7 +57,7 @@ type Order struct {
 type reply struct {
 	Error string
 	// Traffic answers countTraffic.
-	Traffic int64
+	Traffic relay.Traffic
 }
 
 // Send returns once the lab in a folder has carried out an order. It changes the working directory.

@@ -42,7 +42,7 @@ type Relay struct {
 	listener net.Listener
 	targets  []string
 	turn     atomic.Uint32
-	carried  atomic.Int64
+	up, down atomic.Int64
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -69,8 +69,11 @@ func Start(ctx context.Context, targets ...string) (*Relay, error) {
 // Address is where the relay listens.
 func (r *Relay) Address() string { return r.listener.Addr().String() }
 
-// Carried is the TCP payload so far, in bytes, of both directions together.
-func (r *Relay) Carried() int64 { return r.carried.Load() }
+// Traffic is bytes of TCP payload. Up is from those who dialled.
+type Traffic struct{ Up, Down int64 }
+
+// Carried is the traffic so far, but for that of a Slow link.
+func (r *Relay) Carried() Traffic { return Traffic{r.up.Load(), r.down.Load()} }
 
 // Set changes the link's state.
 func (r *Relay) Set(state State) {
@@ -151,8 +154,8 @@ func (r *Relay) serve(client *net.TCPConn) {
 		return
 	}
 	done := make(chan struct{}, 2)
-	go func() { r.forward(server, client); done <- struct{}{} }()
-	go func() { r.forward(client, server); done <- struct{}{} }()
+	go func() { r.forward(server, client, &r.up); done <- struct{}{} }()
+	go func() { r.forward(client, server, &r.down); done <- struct{}{} }()
 	<-done
 	if r.isAbandoned(server) {
 		_, _ = io.Copy(io.Discard, server)
@@ -169,7 +172,7 @@ func (r *Relay) dial() *net.TCPConn {
 	return nil
 }
 
-func (r *Relay) forward(to, from *net.TCPConn) {
+func (r *Relay) forward(to, from *net.TCPConn, carried *atomic.Int64) {
 	buffer := make([]byte, 16<<10)
 	for {
 		n, readErr := from.Read(buffer)
@@ -177,7 +180,7 @@ func (r *Relay) forward(to, from *net.TCPConn) {
 		if !r.passes(from) || readErr != nil {
 			return
 		}
-		r.carried.Add(int64(n))
+		carried.Add(int64(n))
 		if r.isSlow() {
 			slowlink.Copy(gated{r, to}, io.MultiReader(bytes.NewReader(buffer[:n]), from), r.isSlow)
 			r.passes(from)
