@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/e2e/internal/lab"
 )
 
@@ -140,6 +141,20 @@ func (f *fleet) rest(r *rig, ctx context.Context) ([]Figure, error) {
 		f.figure("rest.cpu", "hub's CPU at rest", "% of a core", 100*cost.cpu["hub-1"]/r.Rest.Seconds()).atMost(10),
 		f.figure("rest.writes", "writes in a quiet "+r.Rest.String()+", but for Leases", "writes", quiet[0].Value, quiet[0].Notes...).atMost(0),
 	}, nil
+}
+
+// awaitLeader returns once the hub leads, and is done with the pass over every cluster that a new leader makes.
+func (f *fleet) awaitLeader(ctx context.Context, r *rig) error {
+	const busy = 0.15 // of a core
+	return wait.PollUntilContextTimeout(ctx, time.Millisecond, fleetPatience, true, func(ctx context.Context) (bool, error) {
+		var enrollments v1alpha1.FleetEnrollmentList
+		if err := r.hub.List(ctx, &enrollments); err != nil {
+			return false, err
+		}
+		led := slices.ContainsFunc(enrollments.Items, func(e v1alpha1.FleetEnrollment) bool { return int(e.Status.Fresh) == f.size })
+		cost, err := r.spending(func() error { return sleep(ctx, time.Second) })
+		return led && cost.cpu["hub-1"] < busy, err
+	})
 }
 
 // awaitAll returns once a view shows each name in a state that is met. It looks more seldom the more there are.

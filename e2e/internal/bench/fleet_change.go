@@ -45,6 +45,9 @@ func (f *fleet) everywhere(is state) bool { return is.health == strconv.Itoa(f.s
 // ship gives every cluster the apps, which are copies of the example.
 func (f *fleet) ship(r *rig, ctx context.Context) ([]Figure, error) {
 	r.spenders = []string{"hub-1", "kube-apiserver-hub", "etcd", "sim"}
+	if err := f.awaitLeader(ctx, r); err != nil {
+		return nil, err
+	}
 	started, startedErr := os.Stat(r.path("pids/etcd"))
 	config, configErr := r.config("hub")
 	if err := errors.Join(startedErr, configErr); err != nil {
@@ -73,7 +76,7 @@ func (f *fleet) ship(r *rig, ctx context.Context) ([]Figure, error) {
 	})
 	title := fmt.Sprintf("%d new apps", fleetApps)
 	return []Figure{
-		f.scales(f.figure("up", "lab started and enrolled", "s", up.Seconds(), enrolment.cpuNote())),
+		f.figure("up", "lab started", "s", up.Seconds(), enrolment.cpuNote()),
 		f.scales(f.figure("ship.time", title+", until ready", "s", time.Since(began).Seconds(), cost.cpuNote())),
 		f.scales(f.figure("ship.writes", title+", hub writes", "writes", cost.totalWrites(), cost.writesNote())),
 	}, err

@@ -45,19 +45,27 @@ func (s *supervisor) joinSpoke(ctx context.Context, spoke *spoke) error {
 
 // joinSimulated registers the simulated spokes, and keeps their certificates under dir.
 func (s *supervisor) joinSimulated(ctx context.Context, names []string, dir string) error {
-	group, ctx := errgroup.WithContext(ctx)
+	inFull := len(names)
+	if s.large() && s.OCMBin == "" {
+		inFull = enrolledInFull
+	}
+	group, joining := errgroup.WithContext(ctx)
 	group.SetLimit(16)
-	for _, name := range names {
+	for _, name := range names[:inFull] {
 		group.Go(func() error {
-			return ocm.JoinSimulated(ctx, s.hub.config, name, map[string]string{"name": name, "simulated": "true"})
+			return ocm.JoinSimulated(joining, s.hub.config, name, map[string]string{"name": name, "simulated": "true"})
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return s.standIn("klusterlet-"+simulatorName, func(ctx context.Context, log logr.Logger) error {
+	err := s.standIn("klusterlet-"+simulatorName, func(ctx context.Context, log logr.Logger) error {
 		return ocm.RunSimulated(ctx, ocm.SimulatedOptions{
 			Names: names, Hub: s.hub.config, Dir: dir, CertLifetime: s.CertLifetime, Log: log, APICut: s.simulated.isAPICut,
 		})
 	})
+	if err != nil || inFull == len(names) {
+		return err
+	}
+	return s.copySimulated(ctx, names[0], names[inFull:], dir)
 }
