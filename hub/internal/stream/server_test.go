@@ -114,9 +114,9 @@ func (s *site) assemble(name string) (manager.Manager, *Server) {
 
 type agentStream = towlinev1.LinkService_ConnectClient
 
-func (s *site) dial(server *Server, hello *towlinev1.Hello) agentStream {
-	conn, err := grpc.NewClient(server.Listener.Addr().String(),
-		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{Certificates: []tls.Certificate{s.agentPair}, RootCAs: s.roots})))
+func (s *site) dial(server *Server, hello *towlinev1.Hello, options ...grpc.DialOption) agentStream {
+	conn, err := grpc.NewClient(server.Listener.Addr().String(), append(options,
+		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{Certificates: []tls.Certificate{s.agentPair}, RootCAs: s.roots})))...)
 	must(s.t, err)
 	ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Minute)
 	s.t.Cleanup(func() {

@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/fleet"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
@@ -28,4 +30,17 @@ func TestADeadReplicasClaimKeepsNoVerdict(t *testing.T) {
 	if app := status.Apps[0]; app.State != v1alpha1.AppStale || !app.Since.Time.Equal(vouched) {
 		t.Errorf("%+v should be stale since %s", app, vouched)
 	}
+}
+
+func TestTheSweeperLeavesAClusterThatHasComeBackToThisReplica(t *testing.T) {
+	s := newSite(t)
+	s.dial(s.replica("dead"), hello())
+	s.await("dead#1 true")
+	orphan := fleet.Cluster{Name: s.cluster, Fleet: &v1alpha1.FleetCluster{}}
+	must(t, s.Get(t.Context(), client.ObjectKey{Name: s.cluster}, orphan.Fleet))
+
+	// With no client and no roster, it can do nothing but leave the cluster.
+	sweeper := Sweeper{Server: &Server{sessions: map[string]*session{s.cluster: {}}}}
+	must(t, sweeper.sweepOne(t.Context(), orphan))
+	s.await("dead#1 true")
 }

@@ -30,6 +30,13 @@ func (t *Topic) needOf(app string, apply *towlinev1.Apply) *need {
 		return hit.(*need)
 	}
 	n := readNeed(app, apply.GetSpec())
+	// A template that names its cluster gives every order a digest of its own, though they need the same.
+	content := digest(n.namespace, n.project, n.sources)
+	if same, ok := t.needs.Get(content); ok {
+		n = same.(*need)
+	} else {
+		t.needs.Add(content, n)
+	}
 	t.needs.Add(order, n)
 	return n
 }
