@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -174,19 +175,30 @@ func (r *run) change(ctx context.Context, c change) error {
 	case flicker:
 		return briefly(ctx, func() error { return label(`"off"`) }, func() error { return label("null") })
 	case undecide:
-		return r.await(ctx, func() error {
-			return r.hub.DeleteAllOf(ctx, &clusterv1beta1.PlacementDecision{},
-				client.InNamespace(teamNamespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: c.app})
-		})
+		return r.undecide(ctx, c.app)
 	default:
-		return briefly(ctx,
-			func() error {
-				return r.await(ctx, func() error { return client.IgnoreNotFound(r.hub.Delete(ctx, r.placement(c.app))) })
-			},
-			func() error {
-				return r.await(ctx, func() error { return client.IgnoreAlreadyExists(r.hub.Create(ctx, r.placement(c.app))) })
-			})
+		return r.replacePlacement(ctx, c.app)
 	}
+}
+
+func (r *run) undecide(ctx context.Context, app string) error {
+	return r.await(ctx, func() error {
+		return r.hub.DeleteAllOf(ctx, &clusterv1beta1.PlacementDecision{},
+			client.InNamespace(teamNamespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: app})
+	})
+}
+
+// replacePlacement deletes the old decisions itself. The hub ignores them, and Kubernetes' garbage collector can leave
+// them in the way if the Placement is replaced while the API server restarts.
+func (r *run) replacePlacement(ctx context.Context, app string) error {
+	return briefly(ctx,
+		func() error {
+			return r.await(ctx, func() error { return client.IgnoreNotFound(r.hub.Delete(ctx, r.placement(app))) })
+		},
+		func() error {
+			err := r.await(ctx, func() error { return client.IgnoreAlreadyExists(r.hub.Create(ctx, r.placement(app))) })
+			return errors.Join(err, r.undecide(ctx, app))
+		})
 }
 
 func briefly(ctx context.Context, do, undo func() error) error {

@@ -41,6 +41,10 @@ func (r *run) finish(ctx context.Context) error {
 			}
 		}
 	}
+	// OCM may have made a decision for a Placement that was already gone; see replacePlacement.
+	if err := errors.Join(r.undecide(ctx, wide), r.undecide(ctx, near)); err != nil {
+		return err
+	}
 	clusters := r.Spokes + r.Simulated
 	expect(converged, clusters, func() error { return r.settled(ctx) })
 	expect(rotated, clusters, func() error { return r.allRenewed(ctx) })

@@ -138,7 +138,8 @@ func (r *run) every(ctx context.Context, interval time.Duration, f func() error)
 // await calls try until it succeeds. Its patience only bounds a failure, so it allows for a slow machine.
 func (r *run) await(ctx context.Context, try func() error) error {
 	patience := 3*time.Minute + time.Duration(r.Simulated)*100*time.Millisecond
-	for deadline := time.Now().Add(patience); ; {
+	const remind = 20 * time.Second
+	for deadline, said := time.Now().Add(patience), time.Now(); ; {
 		began := time.Now()
 		err := try()
 		if err == nil {
@@ -146,6 +147,10 @@ func (r *run) await(ctx context.Context, try func() error) error {
 		}
 		if time.Now().After(deadline) {
 			return fmt.Errorf("after %s: %w", patience, err)
+		}
+		if time.Since(said) > remind {
+			said = time.Now()
+			r.say("still waiting: %.400s", err)
 		}
 		// A list of a large fleet must not starve what it waits for.
 		if !sleep(ctx, min(250*time.Millisecond+3*time.Since(began), 3*time.Second)) {
