@@ -158,7 +158,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 		enrollment.Setup(mgr, enrollment.Options{Namespace: o.namespace, Fleet: view, ReplicasChanged: roster.Subscribe}),
 		addon.Setup(mgr, addon.Options{
 			Namespace: o.namespace, Address: advertised.Get, AddressChanged: advertised.OnChange,
-			Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority, Fleet: view,
+			Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority, Fleet: view, AwaitCalm: server.AwaitCalm,
 		}),
 		application.Setup(mgr, application.Options{
 			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Tenancy: rules, Notify: notifier.Notify,

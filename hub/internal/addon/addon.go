@@ -43,6 +43,8 @@ type Options struct {
 	PKI *pki.Store
 	// Fleet is the view of the manager's cache.
 	Fleet *fleet.View
+	// AwaitCalm, if set, holds back a new leader's pass over every cluster's manifests while more urgent work waits.
+	AwaitCalm func(context.Context)
 }
 
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]

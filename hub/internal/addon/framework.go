@@ -47,13 +47,15 @@ const (
 type framework struct {
 	mgr    ctrl.Manager
 	agents map[string]agent.AgentAddon
+	// awaitCalm may be nil.
+	awaitCalm func(context.Context)
 	// queues are set once started is closed.
 	queues  []func(key string)
 	started chan struct{}
 }
 
 func setupFramework(mgr ctrl.Manager, opts Options) error {
-	f := &framework{mgr: mgr, agents: map[string]agent.AgentAddon{Name: newAgentAddon(mgr, opts)}, started: make(chan struct{})}
+	f := &framework{mgr: mgr, agents: map[string]agent.AgentAddon{Name: newAgentAddon(mgr, opts)}, awaitCalm: opts.AwaitCalm, started: make(chan struct{})}
 	return errors.Join(mgr.Add(f), setupRerender(mgr, opts, f.trigger))
 }
 
@@ -70,6 +72,9 @@ func (f *framework) trigger(ctx context.Context, cluster string) {
 
 // Start implements manager.Runnable.
 func (f *framework) Start(ctx context.Context) error {
+	if f.awaitCalm != nil {
+		f.awaitCalm(ctx)
+	}
 	if err := f.start(ctx); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("start addon-framework: %w", err)
 	}

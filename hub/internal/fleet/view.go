@@ -68,5 +68,5 @@ func get[T any](s toolscache.Store, name string) *T {
 // Pace is how long to gather changes before a pass over that many clusters. It grows as the cost of a pass does, so
 // passes take a fixed share of a core however large the fleet is and however fast it reports.
 func Pace(clusters int) time.Duration {
-	return 20*time.Millisecond + time.Duration(clusters)*100*time.Microsecond
+	return 20*time.Millisecond + time.Duration(clusters)*250*time.Microsecond
 }

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
@@ -20,6 +21,8 @@ const (
 	statusWriters = 16
 	writeTimeout  = 20 * time.Second
 	maxRetryDelay = 5 * time.Second
+	// maxRush is longer than it takes to claim the largest fleet.
+	maxRush = 2 * time.Minute
 	// Between two writes for one cluster lies twice the time that the first took, within these bounds, so more reports
 	// share a write when it is large or the API server is busy. The first after a quiet spell does not wait.
 	minWriteGap = 50 * time.Millisecond
@@ -33,6 +36,13 @@ type claim struct {
 	// written is the last write, until the cache has caught up with it.
 	written   *v1alpha1.FleetCluster
 	nextWrite time.Time
+}
+
+// AwaitCalm returns once no more than a few statuses wait to be written, or maxRush has passed.
+func (s *Server) AwaitCalm(ctx context.Context) {
+	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, maxRush, true, func(context.Context) (bool, error) {
+		return s.unwritten.Len() <= statusWriters, nil
+	})
 }
 
 func (s *Server) writeStatuses(ctx context.Context) {
