@@ -167,7 +167,7 @@ func (r *run) change(ctx context.Context, c change) error {
 		text, _ := json.Marshal(v1alpha1.Command{Issued: metav1.NewMicroTime(issued), Verb: v1alpha1.VerbSync}) // plain fields cannot fail
 		return r.patch(ctx, app, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.AnnotationCommand, text)
 	case leave:
-		r.locked(func() { r.history.leaves[p]++; r.history.out[p] = true })
+		r.locked(func() { r.history.leaves[p], r.history.out[p] = append(r.history.leaves[p], time.Now()), true })
 		return label(`"off"`)
 	case rejoin:
 		r.locked(func() { delete(r.history.out, p) })

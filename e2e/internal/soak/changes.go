@@ -25,6 +25,8 @@ var apps = []string{wide, waved, near, roaming}
 const (
 	canarySoak   = 2 * time.Second
 	roamingGrace = 10 * time.Second
+	// graceSlack allows for a grace that began before the order: a cluster that OCM reaches again is briefly in no decision.
+	graceSlack = 2 * time.Second
 )
 
 // A verb is something that users or OCM do all day.

@@ -62,9 +62,10 @@ func TestDelaysAreTimedBesideAMisbehavingSpoke(t *testing.T) {
 
 func TestGrowthIsNoticed(t *testing.T) {
 	before := usage{5000, 100 * mebibyte}
-	wantError(t, "noise", usage{5040, 130 * mebibyte}.flatSince(before), "")
-	wantError(t, "a goroutine for each stream", usage{6000, 100 * mebibyte}.flatSince(before), "6000 goroutines")
-	wantError(t, "heap", usage{5000, 200 * mebibyte}.flatSince(before), "200.0 MiB")
+	wantError(t, "noise", usage{5040, 130 * mebibyte}.flatSince(before, heapSlack("hub")), "")
+	wantError(t, "a goroutine for each stream", usage{6000, 100 * mebibyte}.flatSince(before, heapSlack("hub")), "6000 goroutines")
+	wantError(t, "heap", usage{5000, 200 * mebibyte}.flatSince(before, heapSlack("hub")), "200.0 MiB")
+	wantError(t, "an agent's heap", usage{50, 20 * mebibyte}.flatSince(usage{50, 10 * mebibyte}, heapSlack("agent-spoke-1")), "20.0 MiB")
 	wantError(t, "busy", usage{9000, 200 * mebibyte}.boundedBy(before), "")
 	wantError(t, "a queue without end", usage{5000, 400 * mebibyte}.boundedBy(before), "400.0 MiB")
 }
@@ -79,6 +80,20 @@ func TestAQuietHubWritesOnlyUpkeep(t *testing.T) {
 	wantError(t, "another cluster", onlyUpkeep([]request{lease, write("fleetclusters", canary)}, renewals), canary)
 	wantError(t, "an app", onlyUpkeep([]request{lease, write("fleetapplications", wide)}, renewals), wide)
 	wantError(t, "an empty log", onlyUpkeep(nil, renewals), "proves nothing")
+}
+
+func TestACheckThatWasNeverMadeFailsTheRun(t *testing.T) {
+	made := newTally(func() {})
+	wantError(t, "none", made.allMade(minDuration), "never checked that a removal was ordered")
+	for _, c := range checks {
+		if c != undelayed {
+			made.judge(c, 1, nil)
+		}
+	}
+	wantError(t, "the shortest run", made.allMade(minDuration), "")
+	wantError(t, "a minute", made.allMade(time.Minute), "delays no other")
+	made.judge(undelayed, 1, nil)
+	wantError(t, "all", made.allMade(time.Minute), "")
 }
 
 func TestTailWaitsForTheEndOfALine(t *testing.T) {

@@ -48,14 +48,14 @@ func (r *run) finish(ctx context.Context) error {
 	clusters := r.Spokes + r.Simulated
 	expect(converged, clusters, func() error { return r.settled(ctx) })
 	expect(rotated, clusters, func() error { return r.allRenewed(ctx) })
-	expect(quiet, 1, func() error { return r.watchQuiet(ctx) })
+	r.expectQuiet(ctx)
 
 	programs := r.programs()
 	for _, name := range slices.Sorted(maps.Keys(programs)) {
 		var now usage
 		expect(flat, 1, func() (err error) {
 			if now, err = r.usage(ctx, programs[name]); err == nil {
-				err = now.flatSince(r.atRest[name])
+				err = now.flatSince(r.atRest[name], heapSlack(name))
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
@@ -77,7 +77,7 @@ func (r *run) finish(ctx context.Context) error {
 	r.judge(undelayed, len(beside), notDelayed(alone, beside))
 	r.note("median from an edit to a bystander: %s of %d beside a misbehaving spoke, %s of %d otherwise",
 		median(beside), len(beside), median(alone), len(alone))
-	return errors.Join(r.collect(), r.checkProcesses())
+	return errors.Join(r.collect(), r.checkProcesses(), r.allMade(r.Duration))
 }
 
 func (r *run) bothEndsStale(ctx context.Context) error {

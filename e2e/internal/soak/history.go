@@ -45,7 +45,7 @@ type history struct {
 	// What was asked for. Each is noted before the request is sent.
 	edits    map[string]int
 	commits  map[string][]string
-	leaves   map[place]int
+	leaves   map[place][]time.Time
 	out      map[place]bool
 	commands []int64
 
@@ -63,7 +63,7 @@ type history struct {
 func newHistory(t *tally, near []string) *history {
 	return &history{
 		tally: t, near: near,
-		edits: map[string]int{}, commits: map[string][]string{}, leaves: map[place]int{}, out: map[place]bool{},
+		edits: map[string]int{}, commits: map[string][]string{}, leaves: map[place][]time.Time{}, out: map[place]bool{},
 		holds: map[place]revision{}, newest: map[place]revision{}, removals: map[place]map[act]int{},
 		runs: map[place][]int64{}, tried: map[revision]time.Time{},
 	}
@@ -99,13 +99,19 @@ func (h *history) see(d deed) {
 			what = "Application"
 			delete(h.holds, d.place)
 		}
-		h.check(onlyOrdered, n <= h.leaves[d.place], "the %s of %s was removed: that is removal %d, of %d ordered", what, d.place, n, h.leaves[d.place])
+		ordered := h.leaves[d.place]
+		h.check(onlyOrdered, n <= len(ordered), "the %s of %s was removed: that is removal %d, of %d ordered", what, d.place, n, len(ordered))
+		if n <= len(ordered) {
+			// Each removal takes an order of its own, so this one's is the nth or a later one.
+			waited := d.at.Sub(ordered[n-1])
+			h.check(graced, waited >= roamingGrace-graceSlack, "the %s of %s was removed after %s of a grace of %s", what, d.place, waited, roamingGrace)
+		}
 	}
 }
 
 func (h *history) seeApplied(d deed) {
 	h.check(ownOrders, d.renderedFor == d.cluster, "%s was rendered for %q", d.place, d.renderedFor)
-	h.check(ownOrders, h.selects(d.place) || h.leaves[d.place] > 0, "%s was never selected", d.place)
+	h.check(ownOrders, h.selects(d.place) || len(h.leaves[d.place]) > 0, "%s was never selected", d.place)
 
 	r := revision{d.edit, slices.Index(h.commits[d.app], d.commit)}
 	h.check(pinned, r.commit >= 0 && r.edit <= h.edits[d.app], "%s got edit %d at %q, which is not one of the app's revisions", d.place, d.edit, d.commit)

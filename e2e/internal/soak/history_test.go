@@ -30,7 +30,7 @@ func asked() *history {
 	for _, app := range append(apps, outsider) {
 		h.edits[app], h.commits[app] = 2, []string{"a", "b"}
 	}
-	h.leaves[place{spoke, roaming}], h.commands = 1, []int64{10, 20}
+	h.leaves[place{spoke, roaming}], h.commands = []time.Time{second(0)}, []int64{10, 20}
 	return h
 }
 
@@ -39,7 +39,7 @@ func got(at int, cluster, app string, edit int, commit string) deed {
 }
 
 func TestHistoryJudgesDeeds(t *testing.T) {
-	lost := func(app string, how act) deed { return deed{place: place{spoke, app}, act: how} }
+	lost := func(app string, how act) deed { return deed{at: second(10), place: place{spoke, app}, act: how} }
 	did := func(n int64) deed { return deed{place: place{spoke, near}, act: ran, command: n} }
 	stray := got(0, spoke, wide, 1, "a")
 	stray.renderedFor = canary
@@ -58,6 +58,7 @@ func TestHistoryJudgesDeeds(t *testing.T) {
 		"not in the Placement": {[]deed{got(0, "sim-00010", near, 0, "a")}, "never selected"},
 		"an ordered removal":   {[]deed{lost(roaming, workloadRemoved), lost(roaming, removed)}, ""},
 		"one removal too many": {[]deed{lost(roaming, removed), lost(roaming, removed)}, "removal 2, of 1 ordered"},
+		"within the grace":     {[]deed{{at: second(5), place: place{spoke, roaming}, act: removed}}, "after 5s of a grace"},
 		"a lost workload":      {[]deed{lost(wide, workloadRemoved)}, "the Deployment of wide"},
 		"commands in order":    {[]deed{did(10), did(20)}, ""},
 		"a command twice":      {[]deed{did(10), did(10)}, "again"},
@@ -106,6 +107,14 @@ func TestSettledNeedsTheSpokesAndTheHubToAgree(t *testing.T) {
 		spoil(w)
 		wantError(t, want, w.settled([]string{canary}, w.statuses, []v1alpha1.FleetCluster{w.cluster}), want)
 	}
+}
+
+func TestARealSpokeMustBeSeenToRunSomeCommand(t *testing.T) {
+	h, p := asked(), place{spoke, near}
+	h.holds[p] = h.latest(near)
+	wantError(t, "none", h.settledAt(p), "never been seen")
+	h.runs[p] = []int64{10}
+	wantError(t, "the last was missed", h.settledAt(p), "")
 }
 
 func TestVersionsOfAnApplicationShowItsDeeds(t *testing.T) {

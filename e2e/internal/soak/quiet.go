@@ -11,14 +11,33 @@ import (
 	"towline.io/towline/e2e/internal/lab"
 )
 
-// quietMargin separates the writes that are judged from the two readings that tell which clusters renewed.
-const quietMargin = 2 * time.Second
+const (
+	// quietMargin separates the writes that are judged from the two readings that tell which clusters renewed.
+	quietMargin = 2 * time.Second
+	// quietTries allows for the last effects of the faults. With more, a hub that writes now and then would pass.
+	quietTries = 3
+)
 
 type request struct {
 	Time   time.Time `json:"requestReceivedTimestamp"`
 	Verb   string
 	User   struct{ Username string }
 	Object struct{ Resource, Subresource, Namespace, Name string } `json:"objectRef"`
+}
+
+// expectQuiet wants one quiet period, and notes each that was not.
+func (r *run) expectQuiet(ctx context.Context) {
+	for try := 1; ctx.Err() == nil; try++ {
+		r.say("checking that %s, try %d of %d", quiet[2:], try, quietTries)
+		switch err := r.watchQuiet(ctx); {
+		case ctx.Err() != nil:
+		case err == nil || try == quietTries:
+			r.judge(quiet, 1, err)
+			return
+		default:
+			r.note("period %d of at most %d was not quiet: %v", try, quietTries, err)
+		}
+	}
 }
 
 // watchQuiet judges the hub's writes over one period, which spans at least a heartbeat.

@@ -93,6 +93,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.await(ctx, func() error { return r.settled(ctx) }); err != nil {
 		return fmt.Errorf("before any fault: %w", err)
 	}
+	if err := r.tryCommand(ctx); err != nil {
+		return fmt.Errorf("before any fault: %w", err)
+	}
 	for range baselineEdits {
 		if err := r.change(ctx, change{verb: edit, app: near}); err != nil {
 			return err
@@ -107,6 +110,24 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	}
 	r.initial, err = r.clusters(ctx)
 	return err
+}
+
+// tryCommand wants a command to succeed everywhere. Under faults, a real spoke's sync may fail and its watch miss a run.
+func (r *run) tryCommand(ctx context.Context) error {
+	if err := r.change(ctx, change{verb: command, app: near}); err != nil {
+		return err
+	}
+	if err := r.await(ctx, func() error { return r.settled(ctx) }); err != nil {
+		return err
+	}
+	app := &v1alpha1.FleetApplication{ObjectMeta: named(near)}
+	if err := r.hub.Get(ctx, client.ObjectKeyFromObject(app), app); err != nil {
+		return err
+	}
+	if c := app.Status.Command; c == nil || c.Failed > 0 {
+		return fmt.Errorf("a sync command has not succeeded everywhere: %+v", c)
+	}
+	return nil
 }
 
 func (r *run) say(format string, args ...any) {

@@ -22,7 +22,7 @@ func (h *history) showsStale(statuses []v1alpha1.FleetApplication, silent []v1al
 	for _, app := range statuses {
 		err = errors.Join(err, countsAsStale(app, slices.DeleteFunc(slices.Clone(silent), func(c v1alpha1.FleetCluster) bool {
 			p := place{c.Name, app.Name}
-			return !h.selects(p) || h.leaves[p] > 0
+			return !h.selects(p) || len(h.leaves[p]) > 0
 		})))
 	}
 	return err
@@ -104,6 +104,8 @@ func (h *history) settledAt(p place) error {
 	// The watch of a real spoke may miss a run while its API server restarts.
 	case last != 0 && isSimulated(p.cluster) && !slices.Contains(h.runs[p], last):
 		return fmt.Errorf("%s has not run command %d", p, last)
+	case last != 0 && len(h.runs[p]) == 0:
+		return fmt.Errorf("%s has never been seen to run a command", p)
 	}
 	return nil
 }

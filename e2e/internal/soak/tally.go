@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"text/tabwriter"
+	"time"
 )
 
 // A check is one row of the summary. Its number is that of the promise.
@@ -15,6 +16,7 @@ type check string
 
 const (
 	onlyOrdered check = "1 a removal was ordered"
+	graced      check = "1 a removal waited for its grace"
 	staleShown  check = "2 a silent cluster shows as stale"
 	neverFailed check = "2 a sound cluster is not shown as failed"
 	pinned      check = "3 a revision is pinned, and was made"
@@ -32,8 +34,8 @@ const (
 )
 
 var checks = []check{
-	onlyOrdered, staleShown, neverFailed, pinned, gated, forwards, ranOnce, converged, ownOrders, rotated, noRestart, quiet,
-	undelayed, bounded, flat,
+	onlyOrdered, graced, staleShown, neverFailed, pinned, gated, forwards, ranOnce, converged, ownOrders, rotated, noRestart,
+	quiet, undelayed, bounded, flat,
 }
 
 // tally counts what was done and checked, and keeps the first failures.
@@ -69,6 +71,18 @@ func (t *tally) judge(c check, n int, err error) {
 	if err != nil {
 		t.fail(fmt.Errorf("it is not true that %s: %w", c[2:], err))
 	}
+}
+
+// allMade refuses a run that never came to a check. One of under a minute may have no calm beside a misbehaving spoke.
+func (t *tally) allMade(lasted time.Duration) (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, c := range checks {
+		if excused := lasted < time.Minute && (c == undelayed || c == bounded); t.made[c] == 0 && !excused {
+			err = errors.Join(err, fmt.Errorf("the run never checked that %s", c[2:]))
+		}
+	}
+	return err
 }
 
 func (t *tally) fail(err error) {

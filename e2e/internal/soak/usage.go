@@ -21,11 +21,19 @@ func (u usage) String() string {
 }
 
 // flatSince compares two times of rest. The heap's margin allows for a collection that fell in a burst.
-func (u usage) flatSince(before usage) error {
-	if u.goroutines > before.goroutines*1.05+20 || u.heap > before.heap*1.5+16*mebibyte {
+func (u usage) flatSince(before usage, slack float64) error {
+	if u.goroutines > before.goroutines*1.05+20 || u.heap > before.heap*1.5+slack {
 		return fmt.Errorf("%s, after %s", u, before)
 	}
 	return nil
+}
+
+// heapSlack is less for an agent, whose whole heap is smaller than the hub's slack.
+func heapSlack(program string) float64 {
+	if program == "hub" {
+		return 16 * mebibyte
+	}
+	return 4 * mebibyte
 }
 
 // boundedBy compares a time of work with one of rest.
