@@ -34,7 +34,7 @@ Progress goes to standard error. A missed target is marked, and does not change 
 			s.progress = cmd.ErrOrStderr()
 			return s.use(cmd.Context(), func() error {
 				report, err := bench.Run(cmd.Context(), o, s.withLab, s.progress)
-				if err != nil {
+				if report == nil {
 					return err
 				}
 				for _, format := range formats {
@@ -51,7 +51,7 @@ Progress goes to standard error. A missed target is marked, and does not change 
 	flags.IntVar(&o.Apps, "apps", 500, "apps on the real spoke")
 	flags.IntVar(&o.Edits, "edits", 30, "single edits to time, and as many status changes")
 	flags.IntSliceVar(&o.Clusters, "clusters", []int{100, 1000, 3500, 10000}, "sizes of the simulated fleets; the largest is also left at rest, and has its hub killed")
-	flags.DurationVar(&o.Rest, "rest", 40*time.Second, "how long to watch a quiet lab")
+	flags.DurationVar(&o.Rest, "rest", 40*time.Second, "how long to watch a quiet lab; the largest fleet gets at least 130s")
 	flags.StringSliceVarP(&formats, "output", "o", []string{"table", "json"}, "table, json, or both")
 	return cmd
 }

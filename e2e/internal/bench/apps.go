@@ -75,4 +75,3 @@ func (r *rig) commitExample(ctx context.Context) error {
 	}
 	return nil
 }
-

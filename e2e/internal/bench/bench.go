@@ -80,7 +80,7 @@ func SuiteNames() (names []string) {
 // WithLab starts a lab, calls work with its folder, and stops it.
 type WithLab func(ctx context.Context, o lab.Options, work func(dir string) error) error
 
-// Run takes every measurement.
+// Run takes every measurement. If one fails, the report has those before it.
 func Run(ctx context.Context, o Options, withLab WithLab, progress io.Writer) (*Report, error) {
 	if err := o.validate(); err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func Run(ctx context.Context, o Options, withLab WithLab, progress io.Writer) (*
 			return os.Chdir(dir) // out of the folder that the next lab replaces
 		})
 		if err != nil {
-			return nil, err
+			return report, err
 		}
 	}
 	return report, nil

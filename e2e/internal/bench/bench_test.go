@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,6 +82,14 @@ func TestATimeEndsWithTheLastOfItsObjects(t *testing.T) {
 	})
 	if err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAFailedRunKeepsItsReport(t *testing.T) {
+	broken := errors.New("no lab")
+	report, err := Run(t.Context(), Options{Apps: 1, Edits: 1, Rest: time.Second}, func(context.Context, lab.Options, func(string) error) error { return broken }, nil)
+	if report == nil || !errors.Is(err, broken) {
+		t.Errorf("got %v, %v; want a report and the lab's error", report, err)
 	}
 }
 

@@ -42,7 +42,19 @@ func (p *pair) settleAll(ctx context.Context, r *rig) error {
 	return errors.Join(p.settle(ctx, p.floor, names), p.settle(ctx, p.subject, names))
 }
 
+// warm makes and deletes a burst of other Applications, or the floor alone would pay for a cold API server.
+func (p *pair) warm(ctx context.Context, r *rig) error {
+	names := appNames(maxApps, maxApps+r.Apps)
+	if _, err := p.floor.arrived.time(ctx, names, exists, each(ctx, names, p.floor.create)); err != nil {
+		return err
+	}
+	return errors.Join(each(ctx, names, p.floor.source.remove)(), sleep(ctx, calm))
+}
+
 func (p *pair) timeNewApps(r *rig, ctx context.Context) ([]Figure, error) {
+	if err := p.warm(ctx, r); err != nil {
+		return nil, fmt.Errorf("warm the spoke's API server: %w", err)
+	}
 	f := Figure{Name: "burst.new", Title: fmt.Sprintf("%d new apps, hub to spoke", r.Apps)}
 	f, err := p.timeBurst(ctx, r, f, func(via *route, names []string) (time.Duration, error) {
 		return via.arrived.time(ctx, names, exists, each(ctx, names, via.create))

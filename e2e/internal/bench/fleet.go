@@ -20,6 +20,8 @@ const (
 	fleetPatience = 15 * time.Minute
 	// growthAllowed is how much more ten times the clusters may cost.
 	growthAllowed = 12
+	// leastRest takes in the collection that Go forces every two minutes, whose cost grows with the fleet.
+	leastRest = 130 * time.Second
 	// wavesSize is the fleet that waves are timed on.
 	wavesSize = 100
 )
@@ -118,8 +120,8 @@ func (f *fleet) rest(r *rig, ctx context.Context) ([]Figure, error) {
 	if err := sleep(ctx, settle); err != nil {
 		return nil, err
 	}
-	from := time.Now()
-	cost, err := r.spending(func() error { return sleep(ctx, r.Rest) })
+	from, period := time.Now(), max(r.Rest, leastRest)
+	cost, err := r.spending(func() error { return sleep(ctx, period) })
 	if err != nil {
 		return nil, err
 	}
@@ -132,29 +134,39 @@ func (f *fleet) rest(r *rig, ctx context.Context) ([]Figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	quiet, err := quietFigures(string(log), from, from.Add(r.Rest))
+	quiet, err := quietFigures(string(log), from, from.Add(period))
 	if err != nil {
 		return nil, err
 	}
 	return []Figure{
 		f.figure("rest.memory", "hub's resident memory at rest", "MiB", memory).atMost(1536),
-		f.figure("rest.cpu", "hub's CPU at rest", "% of a core", 100*cost.cpu["hub-1"]/r.Rest.Seconds()).atMost(10),
-		f.figure("rest.writes", "writes in a quiet "+r.Rest.String()+", but for Leases", "writes", quiet[0].Value, quiet[0].Notes...).atMost(0),
+		f.figure("rest.cpu", "hub's CPU at rest", "% of a core", 100*cost.cpu["hub-1"]/period.Seconds()).atMost(10),
+		f.figure("rest.writes", "writes in a quiet "+period.String()+", but for Leases", "writes", quiet[0].Value, quiet[0].Notes...).atMost(0),
 	}, nil
 }
 
-// awaitLeader returns once the hub leads, and is done with the pass over every cluster that a new leader makes.
-func (f *fleet) awaitLeader(ctx context.Context, r *rig) error {
+// awaitLeader returns once the hub counts every cluster as fresh, and is done with the pass over them that a new leader
+// makes. A hub that never calms down is measured all the same, with a note.
+func (f *fleet) awaitLeader(ctx context.Context, r *rig) (notes []string, _ error) {
 	const busy = 0.15 // of a core
-	return wait.PollUntilContextTimeout(ctx, time.Millisecond, fleetPatience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, time.Second, fleetPatience, true, func(ctx context.Context) (bool, error) {
 		var enrollments v1alpha1.FleetEnrollmentList
-		if err := r.hub.List(ctx, &enrollments); err != nil {
-			return false, err
-		}
-		led := slices.ContainsFunc(enrollments.Items, func(e v1alpha1.FleetEnrollment) bool { return int(e.Status.Fresh) == f.size })
-		cost, err := r.spending(func() error { return sleep(ctx, time.Second) })
-		return led && cost.cpu["hub-1"] < busy, err
+		err := r.hub.List(ctx, &enrollments)
+		return slices.ContainsFunc(enrollments.Items, func(e v1alpha1.FleetEnrollment) bool { return int(e.Status.Fresh) == f.size }), err
 	})
+	if err != nil {
+		return nil, fmt.Errorf("wait for the enrolment to count %d fresh clusters: %w", f.size, err)
+	}
+	longest := 30*time.Second + time.Duration(f.size)*15*time.Millisecond
+	for began := time.Now(); ; {
+		cost, err := r.spending(func() error { return sleep(ctx, time.Second) })
+		if err != nil || cost.cpu["hub-1"] < busy {
+			return nil, err
+		}
+		if time.Since(began) > longest {
+			return []string{fmt.Sprintf("the hub still used %.0f%% of a core after a wait of %s", 100*cost.cpu["hub-1"], longest)}, nil
+		}
+	}
 }
 
 // awaitAll returns once a view shows each name in a state that is met. It looks more seldom the more there are.

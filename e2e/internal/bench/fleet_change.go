@@ -45,7 +45,8 @@ func (f *fleet) everywhere(is state) bool { return is.health == strconv.Itoa(f.s
 // ship gives every cluster the apps, which are copies of the example.
 func (f *fleet) ship(r *rig, ctx context.Context) ([]Figure, error) {
 	r.spenders = []string{"hub-1", "kube-apiserver-hub", "etcd", "sim"}
-	if err := f.awaitLeader(ctx, r); err != nil {
+	unrest, err := f.awaitLeader(ctx, r)
+	if err != nil {
 		return nil, err
 	}
 	started, startedErr := os.Stat(r.path("pids/etcd"))
@@ -76,7 +77,7 @@ func (f *fleet) ship(r *rig, ctx context.Context) ([]Figure, error) {
 	})
 	title := fmt.Sprintf("%d new apps", fleetApps)
 	return []Figure{
-		f.figure("up", "lab started", "s", up.Seconds(), enrolment.cpuNote()),
+		f.figure("up", "lab started", "s", up.Seconds(), append(unrest, enrolment.cpuNote())...),
 		f.scales(f.figure("ship.time", title+", until ready", "s", time.Since(began).Seconds(), cost.cpuNote())),
 		f.scales(f.figure("ship.writes", title+", hub writes", "writes", cost.totalWrites(), cost.writesNote())),
 	}, err
@@ -112,8 +113,8 @@ func (f *fleet) timeChange(r *rig, ctx context.Context) ([]Figure, error) {
 			if err != nil {
 				return err
 			}
-			if len(receipts) != f.size {
-				return fmt.Errorf("one change to %d clusters sent %d orders and supplies", f.size, len(receipts))
+			if len(receipts) < f.size {
+				return fmt.Errorf("one change to %d clusters sent only %d orders and supplies", f.size, len(receipts))
 			}
 			answered, shown = append(answered, receipts...), append(shown, took)
 		}
@@ -123,6 +124,9 @@ func (f *fleet) timeChange(r *rig, ctx context.Context) ([]Figure, error) {
 		return nil, err
 	}
 	ack := f.figure("change.ack.p99", "one change, until acknowledged, p99", "ms", percentile(answered, 99))
+	if surplus := len(answered) - rounds*f.size; surplus > 0 {
+		ack.Notes = append(ack.Notes, fmt.Sprintf("orders and supplies beyond one for each cluster and change, which are among the samples: %d", surplus))
+	}
 	if target, ok := ackTargets[f.size]; ok {
 		ack = ack.atMost(target)
 	}

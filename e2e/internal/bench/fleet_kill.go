@@ -10,7 +10,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/e2e/internal/lab"
@@ -19,7 +23,7 @@ import (
 const (
 	// floorWriters are as many as the hub has.
 	floorWriters = 16
-	// takeOver is longer than a new hub needs to become the leader, and the dead one's Lease to lapse.
+	// takeOver is longer than the dead hub's Lease needs to lapse.
 	takeOver = 30 * time.Second
 )
 
@@ -58,9 +62,11 @@ func (f *fleet) killHub(r *rig, ctx context.Context) ([]Figure, error) {
 		return nil, err
 	}
 	before := map[string]float64{}
-	if err := r.addCPU(before, 1); err != nil {
+	deadLeader, err := r.leader(ctx)
+	if err := errors.Join(err, r.addCPU(before, 1)); err != nil {
 		return nil, err
 	}
+	var unrest []string
 	began, took := time.Now(), time.Duration(0)
 	cost, err := r.spending(func() error {
 		if err := lab.Send(ctx, r.dir, lab.Order{Verb: lab.Restart, Target: "hub"}); err != nil {
@@ -68,7 +74,11 @@ func (f *fleet) killHub(r *rig, ctx context.Context) ([]Figure, error) {
 		}
 		err := awaitAll(ctx, clusters, names, func(is state) bool { return is.edit != "" && is.edit != dead })
 		took = time.Since(began)
-		return errors.Join(err, sleep(ctx, takeOver-took), awaitAll(ctx, f.apps, appNames(0, fleetApps), f.everywhere))
+		if err := errors.Join(err, sleep(ctx, takeOver-took), r.awaitSuccessor(ctx, deadLeader)); err != nil {
+			return err
+		}
+		unrest, err = f.awaitLeader(ctx, r)
+		return errors.Join(err, awaitAll(ctx, f.apps, appNames(0, fleetApps), f.everywhere))
 	})
 	if err != nil {
 		return nil, err
@@ -79,9 +89,33 @@ func (f *fleet) killHub(r *rig, ctx context.Context) ([]Figure, error) {
 	fresh := f.figure("kill.fresh", "hub killed, until all are fresh", "s", took.Seconds(), cost.cpuNote(), cost.writesNote())
 	f.floored = append(f.floored, func(floor float64) Figure { return fresh.beside(floor).within(2) })
 	return []Figure{
-		f.figure("kill.resent", "hub killed, orders and supplies sent again", "items", float64(len(resent))).atMost(0),
+		f.figure("kill.resent", "hub killed, orders and supplies sent again", "items", float64(len(resent)), unrest...).atMost(0),
 		f.figure("kill.peakMemory", "hub killed, its successor's peak memory", "MiB", peak).atMost(1536),
 	}, errors.Join(resentErr, peakErr)
+}
+
+// leader returns the holder of the hub's leader Lease.
+func (r *rig) leader(ctx context.Context) (string, error) {
+	const name = "towline-hub-leader"
+	var leases coordinationv1.LeaseList
+	if err := r.hub.List(ctx, &leases, client.MatchingFields{"metadata.name": name}); err != nil {
+		return "", err
+	}
+	if len(leases.Items) != 1 {
+		return "", fmt.Errorf("the hub has %d Leases named %s", len(leases.Items), name)
+	}
+	return ptr.Deref(leases.Items[0].Spec.HolderIdentity, ""), nil
+}
+
+func (r *rig) awaitSuccessor(ctx context.Context, dead string) error {
+	err := wait.PollUntilContextTimeout(ctx, time.Second, fleetPatience, true, func(ctx context.Context) (bool, error) {
+		leader, err := r.leader(ctx)
+		return leader != "" && leader != dead, err
+	})
+	if err != nil {
+		return fmt.Errorf("wait for the successor to lead: %w", err)
+	}
+	return nil
 }
 
 // takeFloor writes each FleetCluster's status once. The hub and the simulator are stopped meanwhile, so that they

@@ -93,6 +93,10 @@ func (c collection) patch(kind types.PatchType, body []byte) func(context.Contex
 	}
 }
 
+func (c collection) remove(ctx context.Context, name string) error {
+	return c.client.Delete().AbsPath(c.path, name).Do(ctx).Error()
+}
+
 // routeTo begins a route with its end on the spoke.
 func (r *rig) routeTo(ctx context.Context, namespace string) (to *route, err error) {
 	if namespace != argoCDNamespace {

@@ -20,7 +20,9 @@ type state struct {
 }
 
 // watched is the few fields of a kind that give its state. Decoding no more keeps the observer's cost small.
-type watched interface{ state() (name string, is state) }
+type watched interface {
+	state() (name string, is state)
+}
 
 // A view follows the objects of one kind in one namespace, and notes when they reach a state.
 type view struct {
