@@ -25,6 +25,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"towline.io/towline/internal/slowlink"
 	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
 )
@@ -41,6 +42,8 @@ type hub struct {
 	releases atomic.Int32
 	// spread is put in each Welcome.
 	spread time.Duration
+	// slow puts the link at 64 kbit/s.
+	slow atomic.Bool
 }
 
 type stream struct {
@@ -76,12 +79,26 @@ func withHub(t *testing.T, test func(*hub)) {
 		pb.RegisterLinkServiceServer(server, h)
 		client := &Client{
 			Hub: "hub.test:443", CertDir: h.dir, CAFile: filepath.Join(h.dir, "ca.crt"), Cluster: h, Outbox: h.outbox, Log: slog.New(slog.DiscardHandler),
-			Dial: func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
+			Dial: func(ctx context.Context, _ string) (net.Conn, error) {
+				conn, err := listener.DialContext(ctx)
+				if err != nil || !h.slow.Load() {
+					return conn, err
+				}
+				near, far := net.Pipe()
+				for _, ends := range [][2]net.Conn{{conn, far}, {far, conn}} {
+					go func() {
+						slowlink.Copy(ends[0], ends[1], h.slow.Load)
+						conn.Close()
+						far.Close()
+					}()
+				}
+				return near, nil
+			},
 		}
 		var running sync.WaitGroup
 		running.Go(func() { _ = server.Serve(listener) })
 		running.Go(func() { client.Run(t.Context()) })
-		t.Cleanup(func() { server.Stop(); running.Wait() })
+		t.Cleanup(func() { server.Stop(); running.Wait(); time.Sleep(time.Minute) }) // a slow link has yet to empty
 		test(h)
 	})
 }

@@ -12,7 +12,6 @@ import (
 	_ "google.golang.org/grpc/encoding/gzip" // lets the hub compress its orders
 
 	"towline.io/towline/internal/codec"
-	"towline.io/towline/internal/version"
 	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
 )
@@ -41,8 +40,9 @@ type session struct {
 
 // open returns a session whose handshake both ends have accepted. It has not yet said Hello.
 func (c *Client) open(ctx context.Context, id identity) (*session, error) {
+	s := &session{client: c, id: id}
 	options := []grpc.DialOption{
-		grpc.WithTransportCredentials(credentials.NewTLS(id.config(c.now))),
+		grpc.WithTransportCredentials(watched{credentials.NewTLS(id.config(c.now)), s.alive}),
 		grpc.WithStaticStreamWindowSize(wire.WindowBytes),
 		grpc.WithStaticConnWindowSize(wire.WindowBytes),
 		grpc.WithReadBufferSize(bufferBytes),
@@ -59,7 +59,7 @@ func (c *Client) open(ctx context.Context, id identity) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{client: c, id: id, conn: conn}
+	s.conn = conn
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	s.watchdog = time.AfterFunc(wire.StaleAfter, func() { s.end(errSilent) })
 	if s.stream, err = pb.NewLinkServiceClient(conn).Connect(s.ctx); err != nil {
@@ -69,6 +69,8 @@ func (c *Client) open(ctx context.Context, id identity) (*session, error) {
 	}
 	return s, nil
 }
+
+func (s *session) alive() { s.watchdog.Reset(wire.StaleAfter) }
 
 func (s *session) close() {
 	s.closePrevious()
@@ -144,6 +146,7 @@ func (s *session) receive(ctx context.Context, messages chan<- *pb.HubMessage) {
 
 // handle takes a message that it does not know, from a newer hub, as a sign of life and no more.
 func (s *session) handle(message *pb.HubMessage) error {
+	s.alive() // the hub answers each part of a long Hello
 	c := s.client
 	if welcome := message.GetWelcome(); welcome != nil && s.welcome == nil {
 		if p := welcome.GetProtocol(); p < wire.MinProtocol || p > wire.MaxProtocol {
@@ -156,7 +159,6 @@ func (s *session) handle(message *pb.HubMessage) error {
 	if s.welcome == nil {
 		return nil
 	}
-	s.watchdog.Reset(wire.StaleAfter)
 	if c.Heard != nil {
 		c.Heard()
 	}
@@ -181,14 +183,7 @@ func (s *session) handle(message *pb.HubMessage) error {
 
 func (s *session) send(ctx context.Context) error {
 	outbox := s.client.Outbox
-	err := s.stream.Send(&pb.AgentMessage{Body: &pb.AgentMessage_Hello{Hello: &pb.Hello{
-		MinProtocol:  wire.MinProtocol,
-		MaxProtocol:  wire.MaxProtocol,
-		AgentVersion: version.String(),
-		AgentImage:   s.client.Image,
-		Status:       outbox.Snapshot(),
-		TrustedCas:   s.id.trust.fingerprints,
-	}}})
+	err := s.greet()
 	heartbeat := time.NewTicker(wire.HeartbeatInterval)
 	defer heartbeat.Stop()
 	for err == nil {

@@ -3,8 +3,6 @@ package stream
 import (
 	"context"
 	"crypto/x509"
-	"errors"
-	"io"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -33,6 +31,8 @@ func (s *Server) Connect(stream towlinev1.LinkService_ConnectServer) error {
 		return err
 	}
 	session := newSession(s, cluster, stream, cert.NotAfter)
+	session.gate.enter(session)
+	defer session.gate.leave(session)
 	session.offerCompression()
 	session.openTopics()
 	expiry := s.clock.AfterFunc(cert.NotAfter.Sub(s.clock.Now()), func() { session.end(errExpired) })
@@ -120,26 +120,48 @@ func (s *Server) unregister(session *session) {
 
 // receive reads the stream until it fails.
 func (s *session) receive() error {
-	for greeted := false; ; greeted = true {
-		message, err := s.recv()
-		if errors.Is(err, io.EOF) || status.Code(err) == codes.Canceled {
-			return errClosed
-		} else if err != nil {
+	message, err := s.recv()
+	if err != nil {
+		return err
+	}
+	if err := s.greet(message.GetHello()); err != nil {
+		return err
+	}
+	for {
+		if message, err = s.recv(); err != nil {
 			return err
 		}
-		s.heard()
-		switch {
-		case !greeted:
-			err = s.greet(message.GetHello())
-		case message.GetHeartbeat() != nil:
-			s.answerHeartbeat()
-		case message.GetStatus() != nil:
-			err = s.absorb(message.GetStatus())
+		s.answer(message)
+		if update := message.GetStatus(); update != nil {
+			if err := s.absorb(update); err != nil {
+				return err
+			}
 		}
+	}
+}
+
+// absorbHello takes a Hello's status and those that continue it.
+func (s *session) absorbHello(hello *towlinev1.Hello) error {
+	if err := s.absorb(hello.Status); err != nil {
+		return err
+	}
+	for range hello.Continued {
+		// Nothing else sends, or looks at the cluster's right to go on, until the Welcome.
+		if err := authorize(s.server.Fleet.Cluster(s.cluster)); err != nil {
+			return err
+		}
+		if s.transmit(heartbeat()) != nil {
+			return errClosed
+		}
+		message, err := s.recv()
 		if err != nil {
 			return err
 		}
+		if err := s.absorb(message.GetStatus()); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func (s *session) greet(hello *towlinev1.Hello) error {
@@ -151,9 +173,10 @@ func (s *session) greet(hello *towlinev1.Hello) error {
 		s.server.showRefusal(s.stream.Context(), s.cluster, hello.AgentVersion, err)
 		return err
 	}
-	if err := s.absorb(hello.Status); err != nil {
+	if err := s.absorbHello(hello); err != nil {
 		return err
 	}
+	s.gate.leave(s)
 	s.welcome(hello, protocol)
 
 	// Registered first, so that a change from here on is not missed.

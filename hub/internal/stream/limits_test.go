@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/encoding/gzip"
 	"google.golang.org/protobuf/proto"
@@ -104,26 +105,80 @@ func TestAFloodIsPacedAndDelaysNoOrderAndLosesNoReport(t *testing.T) {
 		}
 	}
 
-	if server.throttleOf(s.cluster) != session.throttle {
-		t.Error("a new stream of the cluster would get a new burst")
-	}
-	if wait, _ := server.throttleOf("another").due(s.clock.Now()); wait > 0 {
-		t.Errorf("another cluster would wait for %s", wait)
+	if debt := server.gateOf("another").debt(s.clock.Now()); debt > 0 {
+		t.Errorf("another cluster would wait for %s", debt)
 	}
 }
 
-func TestNoMessageEarnsAPauseThatLooksLikeSilence(t *testing.T) {
-	var th throttle
-	now := time.Now()
-	th.charge(cost(reporting(crowdOf(wire.MaxApps, 0)...)), now)
-	if wait, _ := th.due(now); wait > 0 {
-		t.Errorf("a full cluster's reports wait for %s", wait)
+func TestDebtIsKeptAndPastItsCeilingEndsEveryStream(t *testing.T) {
+	s := newSite(t)
+	mgr, server := s.assemble("one")
+	pauses := make(chan time.Duration, 100)
+	server.clock = pausingClock{s.clock, pauses}
+	hubtest.Start(t, mgr)
+	refused := hello(&towlinev1.Report{App: strings.Repeat("a", maxAppNameBytes+1)})
+	refused.Status.Dropped = make([]string, 50_000)
+	wantEnd(t, s.dial(server, refused), codes.InvalidArgument)
+
+	second := s.dial(server, refused)
+	if pause := <-pauses; pause != maxPause || maxPause+wire.HeartbeatInterval >= wire.StaleAfter {
+		t.Errorf("paused for %s", pause)
 	}
-	for range 10 {
-		th.charge(cost(reporting(&towlinev1.Report{Message: strings.Repeat("a", wire.MaxMessageBytes)})), now)
+	s.clock.Step(maxPause)
+	wantEnd(t, second, codes.InvalidArgument)
+	wantEnd(t, s.dial(server, hello()), codes.ResourceExhausted)
+
+	s.clock.Step(time.Minute)
+	s.dial(server, hello())
+	s.await("one#1 true")
+}
+
+func TestUnfinishedHellosMakeWayForNewerOnes(t *testing.T) {
+	s := newSite(t)
+	server := s.replica("one")
+	open := s.dial(server, hello())
+	s.await("one#1 true")
+	unfinished := hello()
+	unfinished.Continued = 1
+	var streams []agentStream
+	for range maxUngreeted + 1 {
+		stream := s.dial(server, unfinished)
+		_, err := stream.Recv()
+		must(t, err)
+		streams = append(streams, stream)
 	}
-	if wait, _ := th.due(now); wait != maxPause || maxPause+wire.HeartbeatInterval >= wire.StaleAfter {
-		t.Errorf("paused for %s", wait)
+	wantEnd(t, streams[0], codes.Aborted)
+	s.give(server, "orders", s.cluster, 1)
+	nextOrders(t, open)
+	s.dial(server, hello())
+	s.await("one#2 true")
+}
+
+func TestASlowHelloIsAnsweredAndCountsAsOne(t *testing.T) {
+	s := newSite(t)
+	server := s.replica("one")
+	held := s.give(server, "held", s.cluster, 1)
+	s.give(server, "new", s.cluster, 1)
+	greeting := hello()
+	greeting.Continued = 3
+	stream := s.dial(server, greeting)
+	for _, part := range []*towlinev1.AgentMessage{reporting(), reporting(), reporting(held)} {
+		if message, err := stream.Recv(); message.GetHeartbeat() == nil {
+			t.Fatalf("%v, %v", message, err)
+		}
+		s.clock.Step(wire.StaleAfter / 2)
+		must(t, stream.Send(part))
+	}
+	if got := nextOrders(t, stream); got != "shop/new@1" {
+		t.Errorf("sent %s", got)
+	}
+	s.await("one#1 true shop/held=Healthy")
+
+	// The agent's heartbeat is behind its reports.
+	s.clock.Step(wire.HeartbeatInterval)
+	must(t, stream.Send(reporting(held)))
+	if message, err := stream.Recv(); message.GetHeartbeat() == nil {
+		t.Fatalf("%v, %v", message, err)
 	}
 }
 

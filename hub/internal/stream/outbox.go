@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -28,12 +30,14 @@ type outbox struct {
 	leaving bool
 	// sending is true while a goroutine drains the outbox. An idle session has none.
 	sending bool
+	// assured is when the agent was last given a sign of life.
+	assured time.Time
 }
 
 func (s *session) welcome(hello *towlinev1.Hello, protocol int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.woken = true
+	s.woken, s.assured = true, s.server.clock.Now()
 	s.agent = agentOf(hello, protocol, s.agent.CertificateExpiry)
 	s.greeting = &towlinev1.Welcome{
 		Protocol: protocol, HubVersion: version.String(),
@@ -42,11 +46,19 @@ func (s *session) welcome(hello *towlinev1.Hello, protocol int32) {
 	s.startSending()
 }
 
-func (s *session) answerHeartbeat() {
+// answer follows a heartbeat with one, and any other message too if the hub has been quiet: on a slow or throttled
+// link the agent's heartbeat can wait behind its reports for longer than wire.StaleAfter.
+func (s *session) answer(message *towlinev1.AgentMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.heartbeat = true
-	s.startSending()
+	if now := s.server.clock.Now(); message.GetHeartbeat() != nil || now.Sub(s.assured) >= wire.HeartbeatInterval {
+		s.heartbeat, s.assured = true, now
+		s.startSending()
+	}
+}
+
+func heartbeat() *towlinev1.HubMessage {
+	return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Heartbeat{Heartbeat: &towlinev1.Heartbeat{}}}
 }
 
 // reconsider has an app's order looked at again.
@@ -103,6 +115,7 @@ func (s *session) next() *towlinev1.HubMessage {
 			return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Settings{Settings: s.settings.message(s.standing, s.server.clock.Now())}}
 		case s.settings.mode != "" && !s.leaving && (s.woken || len(s.pending) > 0):
 			if batch := s.batch(); proto.Size(batch) > 0 {
+				s.assured = s.server.clock.Now()
 				return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Orders{Orders: batch}}
 			}
 		case s.release:
@@ -110,7 +123,7 @@ func (s *session) next() *towlinev1.HubMessage {
 			return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Release{Release: &towlinev1.Release{}}}
 		case s.heartbeat:
 			s.heartbeat = false
-			return &towlinev1.HubMessage{Body: &towlinev1.HubMessage_Heartbeat{Heartbeat: &towlinev1.Heartbeat{}}}
+			return heartbeat()
 		default:
 			s.sending = false
 			return nil

@@ -57,6 +57,8 @@ type Server struct {
 	serving   atomic.Bool
 	// clusters counts the FleetClusters.
 	clusters atomic.Int64
+	// gates has a *gate for each FleetCluster that has dialled this replica.
+	gates sync.Map
 
 	mu sync.RWMutex
 	// sessions has the newest session of each cluster. One that has ended stays until its staleness is written.
@@ -171,6 +173,7 @@ func (s *Server) clusterChanged(before, after *v1alpha1.FleetCluster) {
 		s.clusters.Add(1)
 	} else if after == nil {
 		s.clusters.Add(-1)
+		s.gates.Delete(before.Name)
 		object = before
 	}
 	session := s.session(object.Name)

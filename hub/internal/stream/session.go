@@ -39,7 +39,7 @@ type session struct {
 	// silence fires when the cluster has not been heard for wire.StaleAfter, whether the stream has ended or not.
 	silence   clock.Timer
 	exchanges []Exchange
-	throttle  *throttle
+	gate      *gate
 
 	mu         sync.Mutex
 	agent      v1alpha1.Agent
@@ -53,6 +53,7 @@ type session struct {
 	crowded bool
 	outbox
 	claim
+	pace pace
 }
 
 func newSession(server *Server, cluster string, stream towlinev1.LinkService_ConnectServer, expiry time.Time) *session {
@@ -60,7 +61,7 @@ func newSession(server *Server, cluster string, stream towlinev1.LinkService_Con
 		server:    server,
 		cluster:   cluster,
 		stream:    stream,
-		throttle:  server.throttleOf(cluster),
+		gate:      server.gateOf(cluster),
 		agent:     v1alpha1.Agent{CertificateExpiry: metav1.NewTime(expiry)},
 		reports:   map[string]*towlinev1.Report{},
 		lastHeard: server.clock.Now(),
@@ -135,6 +136,7 @@ func (s *session) absorb(update *towlinev1.Status) error {
 		}
 		s.reports[r.App] = trimmed(r)
 	}
+	s.pace.reports += len(update.GetReports()) + len(update.GetDropped())
 	s.writeSoon()
 	return nil
 }

@@ -1,9 +1,13 @@
 package stream
 
 import (
+	"errors"
+	"io"
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"towline.io/towline/internal/wire"
@@ -16,7 +20,11 @@ const (
 	reportTime       = time.Second / reportsPerSecond
 	// maxPause is far enough within wire.StaleAfter that the hub's own pause never passes for the cluster's silence.
 	maxPause = 5 * time.Second
+	// maxDebt is reached only by messages that each cost more than maxPause, which no agent sends.
+	maxDebt = 30 * time.Second
 )
+
+var errFlood = status.Errorf(codes.ResourceExhausted, "the cluster is more than %s ahead of its %d reports a second", maxDebt, reportsPerSecond)
 
 // throttle paces the reading of a stream. Nothing is dropped: flow control holds the agent back, and its outbox
 // keeps the newest report of each app meanwhile.
@@ -24,8 +32,6 @@ type throttle struct {
 	mu sync.Mutex
 	// paid is when what has been read so far is within the rate.
 	paid time.Time
-	// assured is when a pause last sent a heartbeat.
-	assured time.Time
 }
 
 // cost counts a message in reports. Each KiB is one more, so that few and large ones are no way round.
@@ -42,45 +48,38 @@ func (t *throttle) charge(reports int, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	owed := max(t.paid.Sub(now), -reportBurst*reportTime) + time.Duration(reports)*reportTime
-	t.paid = now.Add(min(owed, maxPause))
+	t.paid = now.Add(owed)
 }
 
-// due returns how long to wait, and whether to send a heartbeat first.
-func (t *throttle) due(now time.Time) (wait time.Duration, assure bool) {
+// debt is how long it will take until what has been read is within the rate.
+func (t *throttle) debt(now time.Time) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	wait = t.paid.Sub(now)
-	if assure = wait > 0 && now.Sub(t.assured) >= wire.HeartbeatInterval; assure {
-		t.assured = now
-	}
-	return wait, assure
+	return t.paid.Sub(now)
 }
 
-// throttleOf carries a cluster's debt over to its next stream, so that reconnecting earns no new burst.
-func (s *Server) throttleOf(cluster string) *throttle {
-	if older := s.session(cluster); older != nil {
-		return older.throttle
-	}
-	return &throttle{}
-}
-
-// recv reads the next message once the earlier ones are paid for. It waits with no lock and no message in hand,
-// so orders go out as usual.
+// recv reads the next message once the earlier ones are paid for, or after maxPause. It waits with no lock and no
+// message in hand, so orders go out as usual.
 func (s *session) recv() (*towlinev1.AgentMessage, error) {
 	clock := s.server.clock
-	if wait, assure := s.throttle.due(clock.Now()); wait > 0 {
-		if assure {
-			s.answerHeartbeat() // the agent's own is queued behind its reports
-		}
+	if debt := s.gate.debt(clock.Now()); debt > maxDebt {
+		return nil, errFlood
+	} else if debt > 0 {
 		select {
-		case <-clock.After(wait):
+		case <-clock.After(min(debt, maxPause)):
 		case <-s.stream.Context().Done():
 			return nil, errClosed
 		}
 	}
 	message, err := s.stream.Recv()
-	if err == nil {
-		s.throttle.charge(cost(message), clock.Now())
+	switch code := status.Code(err); {
+	case err == nil:
+		s.gate.charge(cost(message), clock.Now())
+		s.heard()
+	case errors.Is(err, io.EOF), code == codes.Canceled:
+		return nil, errClosed
+	case code == codes.ResourceExhausted, code == codes.Internal: // too large, or not to be decoded
+		s.gate.charge(wire.MaxMessageBytes>>10, clock.Now())
 	}
 	return message, err
 }

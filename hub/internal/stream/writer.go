@@ -75,6 +75,10 @@ func (s *Server) writeStatus(ctx context.Context, cluster string) error {
 		s.unregister(session)
 		return nil
 	}
+	if rest := session.rest(current.Status, seen); rest > 0 {
+		s.unwritten.AddAfter(cluster, rest)
+		return nil
+	}
 	status := describe(current.Status, seen, s.clock.Now())
 	for _, exchange := range session.exchanges {
 		exchange.Describe(&status)
@@ -106,6 +110,7 @@ func (s *Server) put(ctx context.Context, session *session, current *v1alpha1.Fl
 	}
 	session.number, session.written = status.Link.Claim, next
 	session.nextWrite = s.clock.Now().Add(min(max(2*s.clock.Since(began), minWriteGap), maxWriteGap))
+	session.pace.wrote(s.clock.Now())
 	return nil
 }
 

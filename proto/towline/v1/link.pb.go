@@ -452,13 +452,16 @@ type Hello struct {
 	// The newest.
 	MaxProtocol  int32  `protobuf:"varint,2,opt,name=max_protocol,json=maxProtocol,proto3" json:"max_protocol,omitempty"`
 	AgentVersion string `protobuf:"bytes,3,opt,name=agent_version,json=agentVersion,proto3" json:"agent_version,omitempty"`
-	// Complete: a report for every app that the agent holds, and the state of Argo CD.
+	// Complete, with those that continue it: a report for every app that the agent holds, and the state of Argo CD.
 	Status *Status `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
 	// The CAs by which the agent would know the hub: the first 16 hex digits of each certificate's SHA-256.
 	// An agent opens a new stream when they change.
 	TrustedCas []string `protobuf:"bytes,5,rep,name=trusted_cas,json=trustedCas,proto3" json:"trusted_cas,omitempty"`
 	// The image that the addon gave the agent, which tells a new Pod from an old one.
-	AgentImage    string `protobuf:"bytes,6,opt,name=agent_image,json=agentImage,proto3" json:"agent_image,omitempty"`
+	AgentImage string `protobuf:"bytes,6,opt,name=agent_image,json=agentImage,proto3" json:"agent_image,omitempty"`
+	// How many Status messages follow at once with the rest of the status, which could take too long as one message.
+	// The hub answers all parts but the last with a Heartbeat, and the last with Welcome.
+	Continued     int32 `protobuf:"varint,7,opt,name=continued,proto3" json:"continued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +538,13 @@ func (x *Hello) GetAgentImage() string {
 	return ""
 }
 
+func (x *Hello) GetContinued() int32 {
+	if x != nil {
+		return x.Continued
+	}
+	return 0
+}
+
 // Welcome accepts a stream.
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -598,7 +608,8 @@ func (x *Welcome) GetReconnectSpreadMillis() int32 {
 	return 0
 }
 
-// Heartbeat is sent by the agent every 10 s, and the hub answers each one.
+// Heartbeat is sent by the agent every 10 s, and the hub answers each one. The hub also answers any other message
+// with one if it has sent nothing for 10 s.
 type Heartbeat struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1919,7 +1930,7 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x06orders\x18\x03 \x01(\v2\x12.towline.v1.OrdersH\x00R\x06orders\x12/\n" +
 	"\arelease\x18\x04 \x01(\v2\x13.towline.v1.ReleaseH\x00R\arelease\x122\n" +
 	"\bsettings\x18\x05 \x01(\v2\x14.towline.v1.SettingsH\x00R\bsettingsB\x06\n" +
-	"\x04body\"\xe0\x01\n" +
+	"\x04body\"\xfe\x01\n" +
 	"\x05Hello\x12!\n" +
 	"\fmin_protocol\x18\x01 \x01(\x05R\vminProtocol\x12!\n" +
 	"\fmax_protocol\x18\x02 \x01(\x05R\vmaxProtocol\x12#\n" +
@@ -1928,7 +1939,8 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\vtrusted_cas\x18\x05 \x03(\tR\n" +
 	"trustedCas\x12\x1f\n" +
 	"\vagent_image\x18\x06 \x01(\tR\n" +
-	"agentImage\"~\n" +
+	"agentImage\x12\x1c\n" +
+	"\tcontinued\x18\a \x01(\x05R\tcontinued\"~\n" +
 	"\aWelcome\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12\x1f\n" +
 	"\vhub_version\x18\x02 \x01(\tR\n" +

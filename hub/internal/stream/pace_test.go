@@ -1,0 +1,61 @@
+package stream
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"towline.io/towline/internal/apitest"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+func TestOnlyALongRunOfWritesRests(t *testing.T) {
+	var p pace
+	now := time.Now()
+	for _, step := range []struct {
+		name            string
+		length, every   time.Duration
+		reportsPerWrite int
+		want            time.Duration
+	}{
+		{"single changes", time.Minute, 100 * time.Millisecond, 1, 0},
+		{"a burst", runGrace, minWriteGap, 5, 0},
+		{"flapping", time.Minute, minWriteGap, 100, maxRest},
+		{"one change after it", minWriteGap, minWriteGap, 1, 0},
+	} {
+		for end := now.Add(step.length); now.Before(end); {
+			now = now.Add(max(step.every, p.restUntil.Sub(now)))
+			p.reports = step.reportsPerWrite
+			p.wrote(now)
+		}
+		if got := max(p.restUntil.Sub(now), 0); got != step.want {
+			t.Errorf("%s: rests for %s, want %s", step.name, got, step.want)
+		}
+	}
+}
+
+func TestARestHoldsReportsBackButNotStaleness(t *testing.T) {
+	s := newSite(t)
+	server := s.replica("one")
+	report := s.give(server, "orders", s.cluster, 1)
+	stream := s.dial(server, hello(report))
+	s.await("one#1 true shop/orders=Healthy")
+	session := server.session(s.cluster)
+	report.State = towlinev1.State_STATE_FAILED
+	// Once the first write has been noted, which would end the rest.
+	apitest.Eventually(t, func() error {
+		session.mu.Lock()
+		defer session.mu.Unlock()
+		if session.number == 0 {
+			return errors.New("not yet claimed")
+		}
+		session.pace.restUntil = s.clock.Now().Add(maxRest)
+		return nil
+	})
+	must(t, session.absorb(&towlinev1.Status{Reports: []*towlinev1.Report{report}}))
+	must(t, server.writeStatus(t.Context(), s.cluster))
+	s.await("one#1 true shop/orders=Healthy")
+
+	must(t, stream.Send(&towlinev1.AgentMessage{Body: &towlinev1.AgentMessage_Status{Status: &towlinev1.Status{Argocd: &towlinev1.ArgoCD{}}}}))
+	s.await("one#1 false shop/orders=Stale")
+}
