@@ -60,6 +60,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
+	retry := reconcile.Result{RequeueAfter: min(r.pace(req.NamespacedName), maxStaleWait), Priority: new(0)}
+	if r.schedule.outdated(req.NamespacedName, app.ResourceVersion) {
+		return retry, nil // against an older status, a needed write could look needless
+	}
 
 	r.schedule.passing(req.NamespacedName, r.clock.Now())
 	result, err := r.pass(ctx, &app)
@@ -75,7 +79,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		err = r.report(ctx, &app, rollout.Stalled(&app, condition.Cause{Reason: "LedgerTooLarge", Message: err.Error()}))
 	}
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return reconcile.Result{RequeueAfter: r.pace(req.NamespacedName)}, nil // the cache is behind
+		return retry, nil // the cache is behind
 	}
 	return result, err
 }
@@ -115,13 +119,14 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 	if leave := in.Removal.Leave; len(leave) > 0 {
 		log.FromContext(ctx).Info("Ordered a removal", "clusters", len(leave), "first", leave[0], "sequence", plan.Ledger.Sequence)
 	}
-	// Only a status that shows itself to be out of date is ever held.
-	if app.Status.ObservedGeneration != app.Generation {
+	// Only a status that shows itself to be out of date is ever held, and never for bad news.
+	status := rollout.Status(in, plan, fault)
+	if was, is := app.Status.Summary, status.Summary; app.Status.ObservedGeneration != app.Generation && is.Stale <= was.Stale && is.Failed <= was.Failed {
 		if wait := r.schedule.holdStatus(key, r.clock.Now()); wait > 0 {
 			return reconcile.Result{RequeueAfter: min(wait, cmp.Or(plan.RecheckIn, wait))}, nil
 		}
 	}
-	return reconcile.Result{RequeueAfter: plan.RecheckIn}, r.report(ctx, app, rollout.Status(in, plan, fault))
+	return reconcile.Result{RequeueAfter: plan.RecheckIn}, r.report(ctx, app, status)
 }
 
 func (r *reconciler) plan(in *rollout.Input) rollout.Plan {
@@ -178,13 +183,15 @@ func (r *reconciler) others(l *ledger.Ledger, settled membership.Result) []rollo
 }
 
 func (r *reconciler) report(ctx context.Context, app *v1alpha1.FleetApplication, status v1alpha1.FleetApplicationStatus) error {
-	if equality.Semantic.DeepEqual(app.Status, status) {
-		return nil
+	key := client.ObjectKeyFromObject(app)
+	if !equality.Semantic.DeepEqual(app.Status, status) {
+		app.Status = status
+		if err := r.client.Status().Update(ctx, app); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("write status: %w", err)
+		}
+		r.schedule.wrote(key, app.ResourceVersion)
 	}
-	app.Status = status
-	if err := r.client.Status().Update(ctx, app); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("write status: %w", err)
-	}
+	r.schedule.answered(key)
 	return nil
 }
 

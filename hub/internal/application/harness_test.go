@@ -142,9 +142,10 @@ func (m *team) pass(after time.Duration) {
 	m.t.Helper()
 	m.clock.SetTime(m.clock.Now().Add(after))
 	apitest.Eventually(m.t, func() error {
+		pace := m.hub.pace(m.key)
 		result, err := m.hub.Reconcile(m.t.Context(), reconcile.Request{NamespacedName: m.key})
 		must(m.t, err)
-		if result.RequeueAfter == m.hub.pace(m.key) {
+		if result.RequeueAfter == pace {
 			return fmt.Errorf("conflict")
 		}
 		return nil

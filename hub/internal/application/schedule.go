@@ -1,21 +1,25 @@
 package application
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
+
+	"towline.io/towline/hub/internal/fleet"
 )
 
 const (
 	// Past this rate, edits queue with everything else, so that a flood of them cannot keep reports from being read.
+	// The unit is a pass over an app with few clusters.
 	urgentPerSecond = 50
 	urgentBurst     = 2000
 
-	// A rush is more than rushSize edits, each within rushGap of the one before.
-	rushSize = 2 * workers
-	rushGap  = 500 * time.Millisecond
+	// A rush is edits of more than rushSize different apps within rushWindow.
+	rushSize   = 2 * workers
+	rushWindow = time.Second
 	// rushPatience is the longest that a rush holds back an app's status.
 	rushPatience = 10 * time.Second
 	// lookupPatience is how long a new app may wait for its first pins with nothing written.
@@ -28,15 +32,21 @@ type schedule struct {
 	mu     sync.Mutex
 	urgent *rate.Limiter
 	apps   map[types.NamespacedName]*turns
-	// edits counts those that came close together, up to lastEdit.
-	edits    int
-	lastEdit time.Time
+	// recent has the last edit of each of the apps that were edited last, oldest first.
+	recent []edit
+}
+
+type edit struct {
+	app types.NamespacedName
+	at  time.Time
 }
 
 type turns struct {
 	lastPass time.Time
 	// unanswered is when the oldest edit came that the status does not yet speak of.
 	unanswered time.Time
+	// written is the resource version that the last status write made.
+	written string
 }
 
 func (s *schedule) of(app types.NamespacedName) *turns {
@@ -53,23 +63,23 @@ func (s *schedule) of(app types.NamespacedName) *turns {
 func (s *schedule) edited(app types.NamespacedName, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if now.Sub(s.lastEdit) >= rushGap {
-		s.edits = 0
+	s.recent = append(slices.DeleteFunc(s.recent, func(e edit) bool { return e.app == app }), edit{app, now})
+	if len(s.recent) > rushSize+1 {
+		s.recent = s.recent[1:]
 	}
-	s.edits, s.lastEdit = s.edits+1, now
 	if t := s.of(app); t.unanswered.IsZero() {
 		t.unanswered = now
 	}
 }
 
-// priority is that of a pass which is likely to give orders. Any other has 0.
-func (s *schedule) priority(now time.Time) int {
+// priority is that of a pass which is likely to give orders. Any other has 0. The app's pace stands for its cost.
+func (s *schedule) priority(pace time.Duration, now time.Time) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.urgent == nil {
 		s.urgent = rate.NewLimiter(urgentPerSecond, urgentBurst)
 	}
-	if s.urgent.AllowN(now, 1) {
+	if s.urgent.AllowN(now, int(pace/fleet.Pace(0))) {
 		return 1
 	}
 	return 0
@@ -79,12 +89,44 @@ func (s *schedule) priority(now time.Time) int {
 func (s *schedule) holdStatus(app types.NamespacedName, now time.Time) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.of(app)
-	if s.edits > rushSize && now.Sub(s.lastEdit) < rushGap && now.Sub(t.unanswered) < rushPatience {
-		return min(2*rushGap, rushPatience-now.Sub(t.unanswered))
+	if len(s.recent) <= rushSize || now.Sub(s.recent[0].at) >= rushWindow {
+		return 0
 	}
-	t.unanswered = time.Time{}
-	return 0
+	return min(rushWindow, rushPatience-min(now.Sub(s.of(app).unanswered), rushPatience))
+}
+
+// answered notes that the stored status is up to date.
+func (s *schedule) answered(app types.NamespacedName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.of(app).unanswered = time.Time{}
+}
+
+// wrote notes the version that a status write made.
+func (s *schedule) wrote(app types.NamespacedName, version string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.of(app).written = version
+}
+
+// echoes reports whether a version is only the hub's own write coming back.
+func (s *schedule) echoes(app types.NamespacedName, version string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.apps[app] != nil && s.apps[app].written == version
+}
+
+// outdated reports whether a version is from before the hub's last write. That write is then no longer taken for an
+// echo, so that it wakes the app however late it comes.
+func (s *schedule) outdated(app types.NamespacedName, version string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.of(app)
+	if !fleet.Newer(t.written, version) {
+		return false
+	}
+	t.written = ""
+	return true
 }
 
 // holdNew returns how much longer a new app may wait for its first pins.

@@ -1,37 +1,70 @@
 package application
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"towline.io/towline/hub/internal/fleet"
 )
+
+func (s *schedule) rush(now time.Time) {
+	for i := range rushSize + 1 {
+		s.edited(types.NamespacedName{Name: strconv.Itoa(i)}, now)
+	}
+}
 
 func TestOnlyARushHoldsAStatusAndNotForLong(t *testing.T) {
 	var s schedule
 	app, other, began := types.NamespacedName{Name: "orders"}, types.NamespacedName{Name: "other"}, time.Now()
-	s.edited(app, began)
-	if hold := s.holdStatus(app, began); hold != 0 {
-		t.Errorf("a lone edit's status is held for %s", hold)
-	}
-
-	for range rushSize {
+	for range 2 * rushSize {
 		s.edited(app, began)
 	}
+	if hold := s.holdStatus(app, began); hold != 0 {
+		t.Errorf("edits of one app hold its status for %s", hold)
+	}
+
+	s.rush(began)
 	if hold := s.holdStatus(other, began); hold != 0 {
 		t.Errorf("the status of an app that nobody edited is held for %s", hold)
 	}
 	now := began
-	for ; s.holdStatus(app, now) > 0 && now.Sub(began) < time.Hour; now = now.Add(rushGap / 2) {
-		s.edited(app, now)
+	for ; s.holdStatus(app, now) > 0 && now.Sub(began) < time.Hour; now = now.Add(rushWindow / 2) {
+		s.rush(now)
 	}
 	if held := now.Sub(began); held != rushPatience {
 		t.Errorf("an endless rush held the status for %s, want %s", held, rushPatience)
 	}
 
 	s.edited(app, now)
-	if hold := s.holdStatus(app, now.Add(rushGap)); hold != 0 {
-		t.Errorf("the status is held for %s after the rush", hold)
+	if hold := s.holdStatus(app, now); hold != 0 {
+		t.Errorf("a status that could not be written is held again, for %s", hold)
+	}
+	s.answered(app)
+	s.edited(app, now)
+	if s.holdStatus(app, now) == 0 {
+		t.Error("the status of the next edit is not held")
+	}
+	for range 4 {
+		now = now.Add(rushWindow / 4)
+		s.edited(other, now)
+	}
+	if hold := s.holdStatus(app, now); hold != 0 {
+		t.Errorf("one busy app keeps the rush going, and holds another's status for %s", hold)
+	}
+}
+
+func TestLargeAppsSpendThePrioritySooner(t *testing.T) {
+	var s schedule
+	urgent, now := 0, time.Now()
+	for range 600 {
+		now = now.Add(100 * time.Millisecond)
+		urgent += s.priority(fleet.Pace(10_000), now)
+	}
+	if urgent < 10 || urgent > 60 {
+		t.Errorf("%d of a minute's 600 edits went first", urgent)
 	}
 }
 
@@ -39,9 +72,9 @@ func TestAFloodOfEditsLosesItsPriority(t *testing.T) {
 	var s schedule
 	urgent, now := 0, time.Now()
 	for range 2 * urgentBurst {
-		urgent += s.priority(now)
+		urgent += s.priority(fleet.Pace(0), now)
 	}
-	if urgent != urgentBurst || s.priority(now.Add(time.Second)) == 0 {
+	if urgent != urgentBurst || s.priority(fleet.Pace(0), now.Add(time.Second)) == 0 {
 		t.Errorf("%d edits went first, want %d and more a second later", urgent, urgentBurst)
 	}
 }

@@ -31,6 +31,8 @@ const (
 	workers = 8
 	// maxRetryDelay is short because a status that is not being written is going out of date.
 	maxRetryDelay = 5 * time.Second
+	// maxStaleWait caps the pace when a cluster may have gone stale: wire.StaleAfter leaves two seconds for saying so.
+	maxStaleWait = time.Second
 )
 
 // Setup adds the controller to a manager.
@@ -57,8 +59,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	return membership.Watch(b, r.wakeApps).Complete(r)
 }
 
-// onApp acts on a user's change at once. Anything else is the hub's own status write, and is looked at again only in
-// case the pass before it read an older status from the cache.
+// onApp acts on a user's change at once, and not at all on the hub's own status write.
 func (r *reconciler) onApp() handler.EventHandler {
 	atOnce := &handler.EnqueueRequestForObject{}
 	return handler.Funcs{
@@ -78,7 +79,7 @@ func (r *reconciler) onApp() handler.EventHandler {
 			}
 			if a.GetGeneration() != b.GetGeneration() || !maps.Equal(a.GetAnnotations(), b.GetAnnotations()) {
 				r.hurry(q, client.ObjectKeyFromObject(b), 0)
-			} else {
+			} else if !r.schedule.echoes(client.ObjectKeyFromObject(b), b.GetResourceVersion()) {
 				r.wake(q, client.ObjectKeyFromObject(b))
 			}
 		},
@@ -96,7 +97,11 @@ func (r *reconciler) onCluster() handler.EventHandler {
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q membership.Queue) {
 			before, after := e.ObjectOld.(*v1alpha1.FleetCluster), e.ObjectNew.(*v1alpha1.FleetCluster)
 			if standingChanged(before, after) {
-				r.wakeAppsOn(q, after.Name)
+				wake := r.wake
+				if fresh(before) && !fresh(after) {
+					wake = r.wakeSoon
+				}
+				r.wakeAppsOn(q, after.Name, wake)
 				return
 			}
 			for _, app := range changedReports(before.Status.Apps, after.Status.Apps) {
@@ -109,13 +114,17 @@ func (r *reconciler) onCluster() handler.EventHandler {
 }
 
 // wakeAppsOn wakes the apps that have given a cluster an order, and those that may be about to.
-func (r *reconciler) wakeAppsOn(q membership.Queue, cluster string) {
+func (r *reconciler) wakeAppsOn(q membership.Queue, cluster string, wake func(membership.Queue, types.NamespacedName)) {
 	for app := range r.unserved.Range {
-		r.wake(q, app.(types.NamespacedName))
+		wake(q, app.(types.NamespacedName))
 	}
 	for _, l := range r.Ledgers.Naming(cluster) {
-		r.wake(q, l.App)
+		wake(q, l.App)
 	}
+}
+
+func fresh(c *v1alpha1.FleetCluster) bool {
+	return meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionFresh)
 }
 
 // standingChanged reports a change that concerns every app on the cluster.
@@ -165,13 +174,16 @@ func (r *reconciler) onSignals() source.Source {
 			}
 		})
 	}
-	wakeAll := func() {
+	r.ReplicasChanged(func() {
+		if l := current.Load(); l != nil {
+			r.eachApp(l.ctx, "", "", func(app types.NamespacedName) { r.wakeSoon(l.queue, app) })
+		}
+	})
+	r.Tenancy.Subscribe(func() {
 		if l := current.Load(); l != nil {
 			r.wakeApps(l.ctx, l.queue, "", "")
 		}
-	}
-	r.ReplicasChanged(wakeAll)
-	r.Tenancy.Subscribe(wakeAll)
+	})
 	return source.Func(func(ctx context.Context, q membership.Queue) error {
 		current.Store(&leading{ctx, q})
 		return nil
@@ -179,6 +191,10 @@ func (r *reconciler) onSignals() source.Source {
 }
 
 func (r *reconciler) wakeApps(ctx context.Context, q membership.Queue, namespace, placement string) {
+	r.eachApp(ctx, namespace, placement, func(app types.NamespacedName) { r.wake(q, app) })
+}
+
+func (r *reconciler) eachApp(ctx context.Context, namespace, placement string, visit func(types.NamespacedName)) {
 	var apps v1alpha1.FleetApplicationList
 	if err := r.client.List(ctx, &apps, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 		log.FromContext(ctx).Error(err, "Cannot list the FleetApplications to wake")
@@ -186,7 +202,7 @@ func (r *reconciler) wakeApps(ctx context.Context, q membership.Queue, namespace
 	}
 	for i := range apps.Items {
 		if app := &apps.Items[i]; placement == "" || app.Spec.PlacementRef.Name == placement {
-			r.wake(q, client.ObjectKeyFromObject(app))
+			visit(client.ObjectKeyFromObject(app))
 		}
 	}
 }
@@ -196,9 +212,14 @@ func (r *reconciler) wake(q membership.Queue, app types.NamespacedName) {
 	q.AddAfter(reconcile.Request{NamespacedName: app}, r.pace(app))
 }
 
+// wakeSoon is wake for a loss of freshness.
+func (r *reconciler) wakeSoon(q membership.Queue, app types.NamespacedName) {
+	q.AddAfter(reconcile.Request{NamespacedName: app}, min(r.pace(app), maxStaleWait))
+}
+
 // hurry puts a pass that is likely to give orders ahead of those that only follow reports.
 func (r *reconciler) hurry(q membership.Queue, app types.NamespacedName, after time.Duration) {
-	opts := priorityqueue.AddOpts{After: after, Priority: new(r.schedule.priority(r.clock.Now()))}
+	opts := priorityqueue.AddOpts{After: after, Priority: new(r.schedule.priority(r.pace(app), r.clock.Now()))}
 	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(opts, reconcile.Request{NamespacedName: app})
 }
 

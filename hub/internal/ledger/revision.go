@@ -13,8 +13,12 @@ import (
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
-// rendersKept covers the regions and sizes that a fleet's clusters differ by.
-const rendersKept = 64
+const (
+	// rendersKept covers the regions and sizes that a fleet's clusters differ by.
+	rendersKept = 64
+	// failuresKept covers every cluster of an app.
+	failuresKept = 20_000
+)
 
 // Revision is one version of an app's template, with its sources pinned. It is never changed.
 type Revision struct {
@@ -26,6 +30,8 @@ type Revision struct {
 	template *render.Template
 	err      error
 	renders  *lru.Cache
+	// failures is by cluster. One that fails is given nothing, so every pass asks again, and failing can take a whole budget.
+	failures *lru.Cache
 }
 
 // Content is the part of a FleetApplication that decides what clusters run.
@@ -55,7 +61,7 @@ func (r *Revision) WithPin(pin render.Pin) *Revision {
 	next := &Revision{Number: r.Number, Content: r.Content, Pins: append(slices.Clip(r.Pins), pin)}
 	next.compile.Do(func() {
 		next.template, next.err = r.Compiled()
-		next.renders = lru.New(rendersKept)
+		next.renders, next.failures = lru.New(rendersKept), lru.New(failuresKept)
 	})
 	return next
 }
@@ -76,7 +82,7 @@ func (r *Revision) PinOf(s render.Source) string {
 func (r *Revision) Compiled() (*render.Template, error) {
 	r.compile.Do(func() {
 		r.template, r.err = render.Compile(r.Name, r.Template, r.Overrides)
-		r.renders = lru.New(rendersKept)
+		r.renders, r.failures = lru.New(rendersKept), lru.New(failuresKept)
 	})
 	return r.template, r.err
 }
@@ -86,12 +92,28 @@ type rendered struct {
 	err   error
 }
 
+type failure struct {
+	in  render.Inputs
+	err error
+}
+
 // Render returns the Application for a cluster. The result is shared: do not change it.
 func (r *Revision) Render(cluster string, in render.Inputs) (*towlinev1.Apply, error) {
 	template, err := r.Compiled()
 	if err != nil {
 		return nil, err
 	}
+	if hit, ok := r.failures.Get(cluster); ok && hit.(failure).in.Equal(in) {
+		return nil, hit.(failure).err
+	}
+	apply, err := r.render(template, cluster, in)
+	if err != nil {
+		r.failures.Add(cluster, failure{in, err})
+	}
+	return apply, err
+}
+
+func (r *Revision) render(template *render.Template, cluster string, in render.Inputs) (*towlinev1.Apply, error) {
 	finish := render.Finish{Checks: r.Checks, Adopt: r.Adopt}
 	if r.Pinned {
 		finish.PinOf = r.PinOf

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/render"
@@ -29,7 +30,11 @@ func (p *planner) prepare(c fleet.Cluster, revision int64, in *render.Inputs) (n
 	} else {
 		next.Inputs = inputs(p.Ledger.Revision(revision), c)
 	}
-	apply, problem := p.render(revision, c.Name, next.Inputs)
+	var problem v1alpha1.Outcome
+	apply := p.pinned[delivery{revision, c.Name}]
+	if apply == nil || in != nil {
+		apply, problem = p.render(revision, c.Name, next.Inputs)
+	}
 	if apply != nil {
 		problem = p.in.Permit(c.Name, apply)
 	}

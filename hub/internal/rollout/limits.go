@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"strings"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/condition"
@@ -16,11 +17,14 @@ const (
 	maxExhausted = 10
 	// maxUndoBytes has room for two revision numbers.
 	maxUndoBytes = 64
+	// maxKeptBytes bounds the Applications that a pass keeps so as not to render them twice.
+	maxKeptBytes = 16 << 20
 )
 
-// undoOf returns the undo annotation as the ledger keeps it.
+// undoOf returns the undo annotation as the ledger keeps it. Clip alone would drop a bad byte, and could so make
+// a valid undo of one that is not.
 func undoOf(app *v1alpha1.FleetApplication) string {
-	return wire.Clip(app.Annotations[v1alpha1.AnnotationUndo], maxUndoBytes)
+	return wire.Clip(strings.ToValidUTF8(app.Annotations[v1alpha1.AnnotationUndo], "\uFFFD"), maxUndoBytes)
 }
 
 // tooManyClusters refuses the whole Placement, since no part of it is a better choice than another.

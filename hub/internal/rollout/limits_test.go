@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"towline.io/towline/api/v1alpha1"
+	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 func TestAPlacementPastTheLimitStallsAndTakesNothingAway(t *testing.T) {
@@ -46,6 +47,25 @@ func TestATemplateThatExplodesIsNotTriedOnTheWholeFleet(t *testing.T) {
 	w.edit(`{{ if hasSuffix "0" .cluster.name }}` + explode + `{{ end }}v2`)
 	if w.pass(); w.given("c00") != "v1" || w.given("c99") != "v2" {
 		t.Errorf("with a few odd clusters, c00 is given %s and c99 %s", w.given("c00"), w.given("c99"))
+	}
+}
+
+func TestEachClusterIsPermittedWhatItIsGivenWhetherOrNotThePassKeptIt(t *testing.T) {
+	w, permitted := newWorld(t), map[string]string{}
+	const size = 200 << 10
+	for i := range maxKeptBytes/size + 5 {
+		w.join(fmt.Sprint("c", i))
+	}
+	w.permit = func(cluster string, apply *towlinev1.Apply) v1alpha1.Outcome {
+		permitted[cluster] = apply.Digest
+		return v1alpha1.Outcome{}
+	}
+	w.edit(`{{ .cluster.name }}` + strings.Repeat("x", size))
+	w.pass()
+	for _, name := range w.names() {
+		if order, err := w.ledger.Order(name); err != nil || order.GetApply().Digest != permitted[name] {
+			t.Errorf("%s is given %s (%v), and was permitted %s", name, order.GetApply().GetDigest(), err, permitted[name])
+		}
 	}
 }
 

@@ -83,6 +83,13 @@ type planner struct {
 	sequence int64
 	// last is the previous assignment made, which the next cluster can usually share.
 	last *ledger.Assignment
+	// pinned has what the revision that this pass made gives each cluster, as far as there was room.
+	pinned map[delivery]*towlinev1.Apply
+}
+
+type delivery struct {
+	revision int64
+	cluster  string
 }
 
 type recipient struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/api/v1alpha1"
@@ -12,6 +13,7 @@ import (
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/internal/wire"
+	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 const (
@@ -61,18 +63,23 @@ func (p *planner) pin(content ledger.Content) {
 		return found
 	}
 	var runaway runaway
+	pinned, room := map[delivery]*towlinev1.Apply{}, maxKeptBytes
 	for _, c := range p.recipients {
+		var apply *towlinev1.Apply
 		var problem v1alpha1.Outcome
-		next, _, problem = renderPinning(next, c.Name, inputs(next, c.Cluster), resolve)
+		next, apply, problem = renderPinning(next, c.Name, inputs(next, c.Cluster), resolve)
 		if p.invalid = runaway.note(next, c, problem); p.invalid.Reason != "" {
 			return
+		}
+		if room -= proto.Size(apply); room >= 0 {
+			pinned[delivery{next.Number, c.Name}] = apply
 		}
 	}
 	if waiting {
 		p.unsettled = resolving
 		return
 	}
-	l.Source = next.Number
+	l.Source, p.pinned = next.Number, pinned
 	p.aimAt(next, v1alpha1.RevisionStatus{Generation: p.in.App.Generation})
 }
 
