@@ -16,7 +16,7 @@ const (
 )
 
 // timeBurst times one burst by the floor's route and then by the subject's.
-func (p *pair) timeBurst(ctx context.Context, r *rig, f Figure, burst func(via *route, names []string) (time.Duration, error)) (Figure, error) {
+func (p *pair) timeBurst(r *rig, f Figure, burst func(via *route, names []string) (time.Duration, error)) (Figure, error) {
 	names := appNames(1, r.Apps+1)
 	took := map[*route]time.Duration{}
 	for _, via := range []*route{p.floor, p.subject} {
@@ -56,7 +56,7 @@ func (p *pair) timeNewApps(r *rig, ctx context.Context) ([]Figure, error) {
 		return nil, fmt.Errorf("warm the spoke's API server: %w", err)
 	}
 	f := Figure{Name: "burst.new", Title: fmt.Sprintf("%d new apps, hub to spoke", r.Apps)}
-	f, err := p.timeBurst(ctx, r, f, func(via *route, names []string) (time.Duration, error) {
+	f, err := p.timeBurst(r, f, func(via *route, names []string) (time.Duration, error) {
 		return via.arrived.time(ctx, names, exists, each(ctx, names, via.create))
 	})
 	if err != nil {
@@ -67,7 +67,7 @@ func (p *pair) timeNewApps(r *rig, ctx context.Context) ([]Figure, error) {
 
 func (p *pair) timeStatusBurst(r *rig, ctx context.Context) ([]Figure, error) {
 	f := Figure{Name: "burst.status", Title: fmt.Sprintf("%d status changes, spoke to hub", r.Apps)}
-	f, err := p.timeBurst(ctx, r, f, func(via *route, names []string) (time.Duration, error) {
+	f, err := p.timeBurst(r, f, func(via *route, names []string) (time.Duration, error) {
 		return via.reported.time(ctx, names, shows(degraded), each(ctx, names, via.setHealth(degraded)))
 	})
 	if err != nil {
@@ -81,7 +81,7 @@ func (p *pair) timeCut(r *rig, ctx context.Context) ([]Figure, error) {
 	round := func(n int) string { return fmt.Sprint("cut-", n) }
 	var lasted time.Duration
 	f := Figure{Name: "cut.return", Title: fmt.Sprintf("%d edits during a cut, from the link's return", cutRounds*r.Apps)}
-	f, err := p.timeBurst(ctx, r, f, func(via *route, names []string) (time.Duration, error) {
+	f, err := p.timeBurst(r, f, func(via *route, names []string) (time.Duration, error) {
 		last := round(cutRounds)
 		if via == p.floor {
 			return via.arrived.time(ctx, names, edited(last), each(ctx, names, via.edit(last)))

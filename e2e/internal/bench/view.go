@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -119,5 +120,5 @@ func (v *view) time(ctx context.Context, names []string, met func(state) bool, c
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	name, _ := e.missing.Clone().PopAny()
-	return 0, fmt.Errorf("%d of %d never arrived; %s is %+v (the watch's last error: %v)", len(e.missing), len(names), name, v.states[name], v.lastErr)
+	return 0, errors.Join(fmt.Errorf("%d of %d never arrived; %s is %+v", len(e.missing), len(names), name, v.states[name]), v.lastErr)
 }

@@ -101,9 +101,10 @@ func (d deed) applying(spec []byte) deed {
 	_ = json.Unmarshal(spec, &s)
 	d.act, d.commit = applied, s.Source.TargetRevision
 	for _, i := range s.Info {
-		if i.Name == "edit" {
+		switch i.Name {
+		case "edit":
 			d.edit, _ = strconv.Atoi(i.Value)
-		} else if i.Name == "cluster" {
+		case "cluster":
 			d.renderedFor = i.Value
 		}
 	}
