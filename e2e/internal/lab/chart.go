@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/e2e/internal/process"
 	"towline.io/towline/manifests"
 )
 
@@ -86,21 +87,22 @@ func (s *supervisor) hubKubeconfig(ctx context.Context) (string, error) {
 	return path, s.hub.writeKubeconfig(path, config, hubNamespace)
 }
 
-// hubArgs returns the arguments that a kubelet would now give the hub.
-func (s *supervisor) hubArgs(ctx context.Context) ([]string, error) {
+// hubCommand returns the arguments and the environment that a kubelet would now give the hub.
+func (s *supervisor) hubCommand(ctx context.Context) (process.Command, error) {
 	var deployment appsv1.Deployment
 	if err := s.hub.client.Get(ctx, client.ObjectKey{Namespace: hubNamespace, Name: hubName}, &deployment); err != nil {
-		return nil, fmt.Errorf("read the hub's Deployment: %w", err)
+		return process.Command{}, fmt.Errorf("read the hub's Deployment: %w", err)
 	}
 	container := deployment.Spec.Template.Spec.Containers[0]
-	args := slices.Clone(container.Args)
+	c := process.Command{Args: slices.Clone(container.Args)}
 	for _, env := range container.Env {
 		if from := env.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace" {
 			env.Value = deployment.Namespace
 		}
-		for i := range args {
-			args[i] = strings.ReplaceAll(args[i], "$("+env.Name+")", env.Value)
+		c.Env = append(c.Env, env.Name+"="+env.Value)
+		for i := range c.Args {
+			c.Args[i] = strings.ReplaceAll(c.Args[i], "$("+env.Name+")", env.Value)
 		}
 	}
-	return args, nil
+	return c, nil
 }

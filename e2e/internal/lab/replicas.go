@@ -62,21 +62,21 @@ func (s *supervisor) startReplicas(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	installed, err := s.hubArgs(ctx)
+	installed, err := s.hubCommand(ctx)
 	if err != nil {
 		return err
 	}
 	for _, r := range s.replicas {
-		args := installed
+		last := installed
 		err := s.keepRunning(func() process.Command {
-			if current, err := s.hubArgs(s.life); err != nil {
+			if current, err := s.hubCommand(s.life); err != nil {
 				slog.Info("keeping the last arguments", "name", r.name, "error", err)
 			} else {
-				args = current
+				last = current
 			}
 			return process.Command{
-				Name: r.name, Path: s.programs["towline-hub"], Env: []string{"KUBECONFIG=" + kubeconfig},
-				Args: slices.Concat(args, []string{
+				Name: r.name, Path: s.programs["towline-hub"], Env: slices.Concat(last.Env, []string{"KUBECONFIG=" + kubeconfig}),
+				Args: slices.Concat(last.Args, []string{
 					"--listen-address=" + r.address, "--health-address=" + r.healthAddress, "--metrics-address=" + r.metricsAddress,
 					"--pprof-address=" + r.pprofAddress,
 				}),

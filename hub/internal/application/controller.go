@@ -112,6 +112,9 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 			return reconcile.Result{}, err
 		}
 		r.announce(ctx, app, plan)
+		if app.Status.ObservedGeneration != app.Generation {
+			r.schedule.edited(key, r.clock.Now()) // a rush lasts until its orders are out
+		}
 	}
 	if !slices.ContainsFunc(in.Selected, func(c fleet.Cluster) bool { return plan.Ledger.Members[c.Name] == nil }) {
 		r.unserved.Delete(key)

@@ -3,6 +3,7 @@ package stream
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"towline.io/towline/api/v1alpha1"
@@ -14,6 +15,10 @@ const (
 	runGrace    = 10 * time.Second
 	restDivisor = 20
 	maxRest     = time.Second
+
+	// Acknowledgements alone get a fiftieth of the time, so that a burst of orders is not slowed by its own echo.
+	ackFactor  = 50
+	maxAckWait = 5 * time.Second
 )
 
 // pace slows the writes of a cluster that never stops reporting, since each wakes its apps ahead of other clusters' waves.
@@ -22,10 +27,13 @@ type pace struct {
 	reports             int
 	runBegan, lastWrite time.Time
 	restUntil           time.Time
+	// acksAt is when a write that only acknowledges orders is next due.
+	acksAt time.Time
 }
 
 // wrote ends the run unless reports came faster than they could be written. A rest thus never keeps itself going.
-func (p *pace) wrote(now time.Time) {
+func (p *pace) wrote(now time.Time, took time.Duration) {
+	p.acksAt = now.Add(min(ackFactor*took, maxAckWait))
 	if now.Sub(p.lastWrite) > time.Duration(p.reports)*minWriteGap {
 		p.runBegan = now
 	}
@@ -41,4 +49,33 @@ func (s *session) rest(current v1alpha1.FleetClusterStatus, seen observation) ti
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.pace.restUntil.Sub(s.server.clock.Now())
+}
+
+// ackWait is how long a write may wait for a verdict to share it.
+func (s *session) ackWait(current, next v1alpha1.FleetClusterStatus) time.Duration {
+	s.mu.Lock()
+	wait := s.pace.acksAt.Sub(s.server.clock.Now())
+	s.mu.Unlock()
+	if wait <= 0 || !onlyAcknowledges(current, next) {
+		return 0
+	}
+	return wait
+}
+
+// onlyAcknowledges reports whether all the news is that the cluster is working on new orders. The hub assumes as much,
+// since a verdict on an older order counts for nothing. Both lists of apps are sorted by name.
+func onlyAcknowledges(current, next v1alpha1.FleetClusterStatus) bool {
+	before := current.Apps
+	for _, app := range next.Apps {
+		var was v1alpha1.AppStatus
+		if len(before) > 0 && before[0].Name == app.Name {
+			was, before = before[0], before[1:]
+		}
+		sameOrder := was.Epoch == app.Epoch && was.Sequence == app.Sequence
+		if was != app && (sameOrder || app.State != v1alpha1.AppProgressing || app.Unclaimed || app.Command != was.Command) {
+			return false
+		}
+	}
+	current.Apps, next.Apps = nil, nil
+	return len(before) == 0 && equality.Semantic.DeepEqual(current, next)
 }

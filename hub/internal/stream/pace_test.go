@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/internal/apitest"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
@@ -26,7 +27,7 @@ func TestOnlyALongRunOfWritesRests(t *testing.T) {
 		for end := now.Add(step.length); now.Before(end); {
 			now = now.Add(max(step.every, p.restUntil.Sub(now)))
 			p.reports = step.reportsPerWrite
-			p.wrote(now)
+			p.wrote(now, 0)
 		}
 		if got := max(p.restUntil.Sub(now), 0); got != step.want {
 			t.Errorf("%s: rests for %s, want %s", step.name, got, step.want)
@@ -58,4 +59,31 @@ func TestARestHoldsReportsBackButNotStaleness(t *testing.T) {
 
 	must(t, stream.Send(&towlinev1.AgentMessage{Body: &towlinev1.AgentMessage_Status{Status: &towlinev1.Status{Argocd: &towlinev1.ArgoCD{}}}}))
 	s.await("one#1 false shop/orders=Stale")
+}
+
+func TestOnlyAcknowledgementsWaitForAVerdict(t *testing.T) {
+	type status = v1alpha1.FleetClusterStatus
+	app := func(name string, sequence int64, state v1alpha1.AppState) v1alpha1.AppStatus {
+		return v1alpha1.AppStatus{Name: name, Sequence: sequence, Outcome: v1alpha1.Outcome{State: state}}
+	}
+	current := status{Apps: []v1alpha1.AppStatus{app("a", 1, v1alpha1.AppHealthy), app("b", 1, v1alpha1.AppHealthy)}}
+	for name, tc := range map[string]struct {
+		also  func(*status)
+		waits bool
+	}{
+		"nothing else": {func(*status) {}, true},
+		"a new app":    {func(s *status) { s.Apps = append(s.Apps, app("c", 1, v1alpha1.AppProgressing)) }, true},
+		"a verdict":    {func(s *status) { s.Apps[1] = app("b", 2, v1alpha1.AppFailed) }, false},
+		"a relapse":    {func(s *status) { s.Apps[1].State = v1alpha1.AppProgressing }, false},
+		"a lost app":   {func(s *status) { s.Apps = s.Apps[:1] }, false},
+		"an answer":    {func(s *status) { s.Apps[0].Command.Sequence = 7 }, false},
+		"a new claim":  {func(s *status) { s.Link.Claim++ }, false},
+	} {
+		next := *current.DeepCopy()
+		next.Apps[0] = app("a", 2, v1alpha1.AppProgressing)
+		tc.also(&next)
+		if got := onlyAcknowledges(current, next); got != tc.waits {
+			t.Errorf("an acknowledgement and %s: waits is %t", name, got)
+		}
+	}
 }

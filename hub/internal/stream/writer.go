@@ -84,6 +84,10 @@ func (s *Server) writeStatus(ctx context.Context, cluster string) error {
 		exchange.Describe(&status)
 	}
 	if !equality.Semantic.DeepEqual(current.Status, status) {
+		if wait := session.ackWait(current.Status, status); wait > 0 {
+			s.unwritten.AddAfter(cluster, wait)
+			return nil
+		}
 		if err := s.put(ctx, session, current, status); err != nil {
 			return err
 		}
@@ -110,7 +114,7 @@ func (s *Server) put(ctx context.Context, session *session, current *v1alpha1.Fl
 	}
 	session.number, session.written = status.Link.Claim, next
 	session.nextWrite = s.clock.Now().Add(min(max(2*s.clock.Since(began), minWriteGap), maxWriteGap))
-	session.pace.wrote(s.clock.Now())
+	session.pace.wrote(s.clock.Now(), s.clock.Since(began))
 	return nil
 }
 

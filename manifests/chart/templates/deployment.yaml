@@ -56,6 +56,8 @@ spec:
             fieldRef: {fieldPath: metadata.namespace}
         - name: RELATED_IMAGE_AGENT
           value: {{ include "towline.image" (list .Values.agent.image .Chart.AppVersion) | quote }}
+        # Most of the heap is long-lived streams, which Go's default would pay for twice.
+        - {name: GOGC, value: "60"}
         ports:
         - {name: agents, containerPort: 8443}
         - {name: health, containerPort: 8081}

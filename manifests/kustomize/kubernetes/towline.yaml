@@ -367,6 +367,8 @@ spec:
             fieldRef: {fieldPath: metadata.namespace}
         - name: RELATED_IMAGE_AGENT
           value: "towline-agent:v0.1.0"
+        # Most of the heap is long-lived streams, which Go's default would pay for twice.
+        - {name: GOGC, value: "60"}
         ports:
         - {name: agents, containerPort: 8443}
         - {name: health, containerPort: 8081}
