@@ -122,9 +122,9 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 	if leave := in.Removal.Leave; len(leave) > 0 {
 		log.FromContext(ctx).Info("Ordered a removal", "clusters", len(leave), "first", leave[0], "sequence", plan.Ledger.Sequence)
 	}
-	// Only a status that shows itself to be out of date is ever held, and never for bad news.
+	// Only a status that shows itself to be out of date is ever held.
 	status := rollout.Status(in, plan, fault)
-	if was, is := app.Status.Summary, status.Summary; app.Status.ObservedGeneration != app.Generation && is.Stale <= was.Stale && is.Failed <= was.Failed {
+	if app.Status.ObservedGeneration != app.Generation && !pressing(app.Status, status) {
 		if wait := r.schedule.holdStatus(key, r.clock.Now()); wait > 0 {
 			return reconcile.Result{RequeueAfter: min(wait, cmp.Or(plan.RecheckIn, wait))}, nil
 		}

@@ -6,8 +6,11 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
 )
 
@@ -93,6 +96,14 @@ func (s *schedule) holdStatus(app types.NamespacedName, now time.Time) time.Dura
 		return 0
 	}
 	return min(rushWindow, rushPatience-min(now.Sub(s.of(app).unanswered), rushPatience))
+}
+
+// pressing reports whether a status has news that someone is waiting for, or must act on.
+func pressing(was, is v1alpha1.FleetApplicationStatus) bool {
+	return is.Summary.Stale > was.Summary.Stale || is.Summary.Failed > was.Summary.Failed ||
+		meta.IsStatusConditionTrue(is.Conditions, v1alpha1.ConditionStalled) ||
+		meta.IsStatusConditionTrue(is.Conditions, v1alpha1.ConditionRemovalHeld) ||
+		!equality.Semantic.DeepEqual(was.Command, is.Command)
 }
 
 // answered notes that the stored status is up to date.

@@ -5,8 +5,10 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
 )
 
@@ -92,5 +94,26 @@ func TestWaitsRunOut(t *testing.T) {
 		if rest, hold := s.rest(app, lookupPatience, now.Add(later)), s.holdNew(app, now.Add(later)); rest != want || hold != want {
 			t.Errorf("after %s the app rests for %s and is held for %s, want %s", later, rest, hold, want)
 		}
+	}
+}
+
+func TestARushDoesNotHoldPressingNews(t *testing.T) {
+	type status = v1alpha1.FleetApplicationStatus
+	with := func(condition string) status {
+		return status{Conditions: []metav1.Condition{{Type: condition, Status: metav1.ConditionTrue}}}
+	}
+	for name, is := range map[string]status{
+		"a stale cluster":    {Summary: v1alpha1.Summary{Stale: 1}},
+		"a failed cluster":   {Summary: v1alpha1.Summary{Failed: 1}},
+		"a stall":            with(v1alpha1.ConditionStalled),
+		"a held removal":     with(v1alpha1.ConditionRemovalHeld),
+		"a command's answer": {Command: &v1alpha1.CommandStatus{Succeeded: 1}},
+	} {
+		if !pressing(status{}, is) {
+			t.Errorf("%s may be held", name)
+		}
+	}
+	if pressing(status{}, with(v1alpha1.ConditionReconciling)) {
+		t.Error("mere progress may not be held")
 	}
 }

@@ -62,8 +62,8 @@ func (s *session) ackWait(current, next v1alpha1.FleetClusterStatus) time.Durati
 	return wait
 }
 
-// onlyAcknowledges reports whether all the news is that the cluster is working on new orders. The hub assumes as much,
-// since a verdict on an older order counts for nothing. Both lists of apps are sorted by name.
+// onlyAcknowledges reports whether all the news is that the cluster is working on new orders, which the hub
+// assumes anyway. Both lists of apps are sorted by name.
 func onlyAcknowledges(current, next v1alpha1.FleetClusterStatus) bool {
 	before := current.Apps
 	for _, app := range next.Apps {
@@ -71,11 +71,18 @@ func onlyAcknowledges(current, next v1alpha1.FleetClusterStatus) bool {
 		if len(before) > 0 && before[0].Name == app.Name {
 			was, before = before[0], before[1:]
 		}
-		sameOrder := was.Epoch == app.Epoch && was.Sequence == app.Sequence
-		if was != app && (sameOrder || app.State != v1alpha1.AppProgressing || app.Unclaimed || app.Command != was.Command) {
+		if was != app && !acknowledges(was, app) {
 			return false
 		}
 	}
 	current.Apps, next.Apps = nil, nil
 	return len(before) == 0 && equality.Semantic.DeepEqual(current, next)
+}
+
+func acknowledges(was, is v1alpha1.AppStatus) bool {
+	if was.State == v1alpha1.AppSkipped || was.State == v1alpha1.AppAhead {
+		return false // unlike a verdict, these outlast the order that they were about
+	}
+	newOrder := was.Epoch != is.Epoch || was.Sequence != is.Sequence
+	return newOrder && is.State == v1alpha1.AppProgressing && !is.Unclaimed && is.Command == was.Command
 }

@@ -87,3 +87,12 @@ func TestOnlyAcknowledgementsWaitForAVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEndOfASkipOrARefusalDoesNotWait(t *testing.T) {
+	for _, state := range []v1alpha1.AppState{v1alpha1.AppSkipped, v1alpha1.AppAhead} {
+		was := v1alpha1.AppStatus{Sequence: 1, Outcome: v1alpha1.Outcome{State: state}}
+		if acknowledges(was, v1alpha1.AppStatus{Sequence: 2, Outcome: v1alpha1.Outcome{State: v1alpha1.AppProgressing}}) {
+			t.Errorf("the hub would go on taking the app for %s", state)
+		}
+	}
+}
