@@ -22,8 +22,10 @@ import (
 	clusterv1alpha1 "open-cluster-management.io/api/cluster/v1alpha1"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"towline.io/towline/e2e/internal/relay"
+	"towline.io/towline/internal/apitest"
 )
 
 const (
@@ -144,6 +146,23 @@ func TestCutClusterIsTaintedAndReturns(t *testing.T) {
 		return slices.Contains(c.Status.ClusterClaims, clusterv1.ManagedClusterClaim{Name: f.cluster, Value: "eu"})
 	})
 	awaitAddon(metav1.ConditionTrue, "available")
+}
+
+func TestAReturningClusterSpeaksForItsAddons(t *testing.T) {
+	f := newFixture(t, day)
+	f.must(Join(t.Context(), server.Config, f.cluster, nil))
+	addon, c := f.addAddon(), &clusterv1.ManagedCluster{ObjectMeta: metav1.ObjectMeta{Name: f.cluster}}
+	f.edit(addon, true, func() { meta.SetStatusCondition(&addon.Status.Conditions, addonAvailable) })
+	f.edit(c, true, func() { setJoined(&c.Status, clusterSilent) })
+
+	apitest.Eventually(t, func() error {
+		_, err := registrar{f, f, paceFor(day)}.reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(c)})
+		return err
+	})
+	f.must(f.Get(t.Context(), client.ObjectKeyFromObject(addon), addon))
+	if !meta.IsStatusConditionTrue(addon.Status.Conditions, addonAvailable.Type) {
+		t.Errorf("the hub overruled a klusterlet that renews its Lease: %+v", addon.Status.Conditions)
+	}
 }
 
 func TestWorkIsAppliedPrunedAndDeletedWithItsCluster(t *testing.T) {

@@ -80,7 +80,9 @@ func (r registrar) reconcile(ctx context.Context, req reconcile.Request) (reconc
 			return reconcile.Result{}, err
 		}
 	}
-	if available != nil && available.Status == metav1.ConditionUnknown {
+	// Once the Lease is renewed the klusterlet speaks for the addons again. A fight over them would rewrite the cluster's
+	// labels so fast that its status write never got through.
+	if left == 0 && available != nil && available.Status == metav1.ConditionUnknown {
 		return reconcile.Result{}, setAddonsAvailable(ctx, r.hub, cluster.Name,
 			condition(addonv1beta1.ManagedClusterAddOnConditionAvailable, metav1.ConditionUnknown, available.Reason, available.Message))
 	}
