@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -50,8 +51,8 @@ type templateMetadata struct {
 }
 
 type generator struct {
-	Decisions *decisionGenerator `json:"clusterDecisionResource"`
-	Selector  any                `json:"selector"`
+	Decisions *decisionGenerator   `json:"clusterDecisionResource"`
+	Selector  metav1.LabelSelector `json:"selector"`
 
 	Clusters    any `json:"clusters"`
 	Git         any `json:"git"`
@@ -100,7 +101,23 @@ func describeType(t reflect.Type) string {
 	return t.Kind().String()
 }
 
-// blank reports whether decoded JSON sets nothing. Argo CD writes such skeletons back to the hub.
+// skeleton reports whether a generator's template is only what Argo CD writes back to the hub. Any other object counts
+// even if it is empty: "automated: {}" turns syncing on.
+func skeleton(value any) bool {
+	object, ok := value.(map[string]any)
+	if !ok {
+		return blank(value)
+	}
+	for key, entry := range object {
+		_, nested := entry.(map[string]any)
+		if nested && !slices.Contains([]string{"metadata", "spec", "destination", "source"}, key) || !skeleton(entry) {
+			return false
+		}
+	}
+	return true
+}
+
+// blank reports whether decoded JSON holds only empty values.
 func blank(value any) bool {
 	switch value := value.(type) {
 	case map[string]any:

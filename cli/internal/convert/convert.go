@@ -44,7 +44,7 @@ func ApplicationSets(in io.Reader) (Result, error) {
 	var refusals []error
 	for _, o := range objects {
 		if o.Kind != "ApplicationSet" {
-			result.Notes = append(result.Notes, fmt.Sprintf("%s %s is not an ApplicationSet, and is left out", o.Kind, o))
+			result.Notes = append(result.Notes, fmt.Sprintf("%s %s is not an ApplicationSet, and is left out; keep it if the result replaces this file", o.Kind, o))
 			continue
 		}
 		c := &converter{id: o.String()}

@@ -194,6 +194,42 @@ func TestRefusesByPath(t *testing.T) {
 	}
 }
 
+func TestEmptyValuesThatMeanSomethingAreRefused(t *testing.T) {
+	wantRefusal(t, inGenerator("template: {metadata: {}, spec: {syncPolicy: {automated: {}}}}"), "clusterDecisionResource.template:")
+	wantRefusal(t, edit(pullSet, "  template:", "    selector: {matchLabels: {values.branch: ''}}\n  template:"), "[0].selector:")
+}
+
+func TestReleaseNameAdviceIsWholeAndSparesOtherSources(t *testing.T) {
+	long := strings.Repeat("{{name}}", 11)
+	_, notes := mustConvert(t, edit(pullSet, "orders-{{name}}", long))
+	if want := `that has none, and on no other, set helm.releaseName: "` + edit(long, "name", " .cluster.name ") + `"`; !strings.Contains(notes, want) {
+		t.Errorf("%q is not in:\n%s", want, notes)
+	}
+}
+
+func TestNotesWhatTowlineTreatsDifferently(t *testing.T) {
+	const manual, conflict = "no longer wait for a person", "layer Conflict"
+	for _, c := range []struct {
+		input, note string
+		want        bool
+	}{
+		{pullSet, manual, true},
+		{pullSet + "      syncPolicy: {automated: {enabled: false}}\n", manual, true},
+		{pullSet + "      syncPolicy: {automated: {}}\n", manual, false},
+		{edit(pullSet, "project: shop", "project: default"), conflict, true},
+		{pullSet, conflict, false},
+	} {
+		if _, notes := mustConvert(t, c.input); strings.Contains(notes, c.note) != c.want {
+			t.Errorf("want %q to be noted: %t, got:\n%s", c.note, c.want, notes)
+		}
+	}
+}
+
+func TestRevisionMustBeAString(t *testing.T) {
+	wantRefusal(t, edit(pullSet, "'{{values.branch}}'", "1.10"), "source.targetRevision: not a string")
+	wantRefusal(t, pullSet+"      sources: [{targetRevision: 2}]\n", "sources[0].targetRevision: not a string")
+}
+
 func TestGivesEveryCauseAtOnce(t *testing.T) {
 	first := edit(pullSet, "overlays/{{name}}", "{{a}}/{{b}}") + "  templatePatch: x\n  strategy: {type: RollingSync}\n  extra: 1\n"
 	second := edit(pullSet, "name: orders,", "name: billing,") + "  more: 1\n"

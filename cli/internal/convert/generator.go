@@ -28,7 +28,7 @@ func (c *converter) placement() (name string) {
 				c.refuse(path.Child(kind), "only clusterDecisionResource can be converted, since a FleetApplication is one Application on each cluster of a Placement")
 			}
 		}
-		if !blank(g.Selector) {
+		if len(g.Selector.MatchLabels)+len(g.Selector.MatchExpressions) > 0 {
 			c.refuse(path.Child("selector"), "a FleetApplication takes every cluster of its Placement; select them there")
 		}
 		if g.Decisions != nil {
@@ -45,7 +45,7 @@ func (c *converter) decisions(g *decisionGenerator, path *field.Path) string {
 	if g.ConfigMapRef != "acm-placement" && g.ConfigMapRef != "ocm-placement-generator" {
 		c.refuse(path.Child("configMapRef"), "%.80q may not read PlacementDecisions; if it does, write acm-placement or ocm-placement-generator", g.ConfigMapRef)
 	}
-	if !blank(g.Template) {
+	if !skeleton(g.Template) {
 		c.refuse(path.Child("template"), "merge it into spec.template")
 	}
 	if g.Name != "" {

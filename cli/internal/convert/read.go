@@ -37,7 +37,7 @@ func (o object) String() string {
 	return o.Metadata.Namespace + "/" + o.Metadata.Name
 }
 
-// read leaves encodings, line ends, document markers and JSON to the YAML decoder.
+// read leaves encodings, line ends and document markers to the decoders.
 func read(in io.Reader) ([]object, error) {
 	input, err := io.ReadAll(io.LimitReader(in, maxInput+1))
 	if err != nil {
@@ -46,13 +46,11 @@ func read(in io.Reader) ([]object, error) {
 	if len(input) > maxInput {
 		return nil, fmt.Errorf("the input is over the limit of %d MiB; convert fewer ApplicationSets at a time", maxInput>>20)
 	}
-	decoder := yamlv2.NewDecoder(bytes.NewReader(input))
-	decoder.SetStrict(true) // otherwise the first of two equal keys is dropped
+	next := documents(input)
 	var objects []object
 	expanded := &boundedBuffer{left: maxExpanded}
 	for n := 1; ; n++ {
-		var document any
-		err := decoder.Decode(&document)
+		document, err := next()
 		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
@@ -63,6 +61,78 @@ func read(in io.Reader) ([]object, error) {
 			return nil, fmt.Errorf("document %d: %w", n, err)
 		}
 	}
+}
+
+// documents gives input to the JSON decoder if that takes all of it, since YAML lacks some of JSON's escapes.
+// Apimachinery's YAMLOrJSONDecoder does likewise, but reads no UTF-16, bounds no alias and drops a repeated key.
+func documents(input []byte) (next func() (any, error)) {
+	values, ok := jsonValues(bytes.TrimPrefix(input, []byte("\ufeff")))
+	if !ok {
+		decoder := yamlv2.NewDecoder(bytes.NewReader(input))
+		return func() (any, error) {
+			var document yamlDocument
+			err := decoder.Decode(&document)
+			return document.value, err
+		}
+	}
+	return func() (document any, err error) {
+		if len(values) == 0 {
+			return nil, io.EOF
+		}
+		repeated, err := kjson.UnmarshalStrict(values[0], &document, kjson.DisallowDuplicateFields)
+		values = values[1:]
+		return document, errors.Join(append(repeated, err)...)
+	}
+}
+
+func jsonValues(input []byte) (values []json.RawMessage, ok bool) {
+	decoder := json.NewDecoder(bytes.NewReader(input))
+	for {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return values, errors.Is(err, io.EOF)
+		}
+		values = append(values, value)
+	}
+}
+
+// yamlDocument refuses a key that is written twice. The decoder's strict mode would also refuse one that overrides a merge.
+type yamlDocument struct{ value any }
+
+func (d *yamlDocument) UnmarshalYAML(unmarshal func(any) error) error {
+	if err := unmarshal(&d.value); err != nil {
+		return err
+	}
+	if _, ok := d.value.(map[any]any); !ok {
+		return nil
+	}
+	var written yamlv2.MapSlice // has repeated keys, and no merged ones
+	if err := unmarshal(&written); err != nil {
+		return err
+	}
+	return checkKeys(written)
+}
+
+func checkKeys(node any) error {
+	var children []any
+	switch node := node.(type) {
+	case []any:
+		children = node
+	case yamlv2.MapSlice:
+		seen := map[any]bool{} // the first decoding has refused keys that cannot be hashed
+		for _, item := range node {
+			if seen[item.Key] {
+				return fmt.Errorf("key %.80q is already set; remove one, or put --- between documents", fmt.Sprint(item.Key))
+			}
+			seen[item.Key], children = true, append(children, item.Value)
+		}
+	}
+	for _, child := range children {
+		if err := checkKeys(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func appendDocument(objects []object, document any, expanded *boundedBuffer) ([]object, error) {

@@ -57,7 +57,8 @@ func (c *converter) applicationName(source string, path *field.Path) string {
 		return name
 	}
 	c.note(path, "the Application is named %q on every cluster, no longer %.80q. Argo CD tracks resources by that name, and $ARGOCD_APP_NAME "+
-		"and a Helm release with no helm.releaseName follow it, which can rename resources; to keep a release, set helm.releaseName: %.200q",
+		"and a Helm release with no helm.releaseName follow it, which can replace resources; on a Helm source that has none, and on no other, "+
+		"set helm.releaseName: %q",
 		c.set.Metadata.Name, source, name)
 	return ""
 }
@@ -96,10 +97,33 @@ func (c *converter) applicationSpec(spec map[string]any, path *field.Path) []byt
 		c.refuse(path, "needs source or sources")
 	}
 	raw, err := json.Marshal(c.tree(spec, path, 1))
+	c.checkSpec(spec, path)
 	if err != nil {
 		c.refuse(path, "%v", err)
 	}
 	return raw
+}
+
+// checkSpec looks at a translated spec for fields that are copied as they are, but that Towline treats differently.
+func (c *converter) checkSpec(spec map[string]any, path *field.Path) {
+	policy, _ := spec["syncPolicy"].(map[string]any)
+	if automated, ok := policy["automated"].(map[string]any); !ok || automated["enabled"] == false {
+		c.note(path.Child("syncPolicy", "automated"), "it is off, but syncs no longer wait for a person: Towline syncs each new revision once, the first included")
+	}
+	if project := spec["project"]; blank(project) || project == "default" {
+		c.note(path.Child("project"), "the app fails at layer Conflict on a cluster that has its own project default; docs/projects.md says what to do first")
+	}
+	checkRevision := func(source any, path *field.Path) {
+		fields, _ := source.(map[string]any)
+		if _, ok := fields["targetRevision"].(string); !ok && fields["targetRevision"] != nil {
+			c.refuse(path.Child("targetRevision"), "not a string; put it in quotes")
+		}
+	}
+	checkRevision(spec["source"], path.Child("source"))
+	sources, _ := spec["sources"].([]any)
+	for i, source := range sources {
+		checkRevision(source, path.Child("sources").Index(i))
+	}
 }
 
 // tree translates every string under node, in place.
