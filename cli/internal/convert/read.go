@@ -37,7 +37,7 @@ func (o object) String() string {
 	return o.Metadata.Namespace + "/" + o.Metadata.Name
 }
 
-// read leaves encodings, line ends and document markers to the decoders.
+// read leaves encodings, line ends and document markers to the YAML decoder, which reads JSON too.
 func read(in io.Reader) ([]object, error) {
 	input, err := io.ReadAll(io.LimitReader(in, maxInput+1))
 	if err != nil {
@@ -46,53 +46,21 @@ func read(in io.Reader) ([]object, error) {
 	if len(input) > maxInput {
 		return nil, fmt.Errorf("the input is over the limit of %d MiB; convert fewer ApplicationSets at a time", maxInput>>20)
 	}
-	next := documents(input)
+	decoder := yamlv2.NewDecoder(bytes.NewReader(input))
 	var objects []object
 	expanded := &boundedBuffer{left: maxExpanded}
 	for n := 1; ; n++ {
-		document, err := next()
+		var document yamlDocument
+		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
-		if err == nil && document != nil {
-			objects, err = appendDocument(objects, document, expanded)
+		if err == nil && document.value != nil {
+			objects, err = appendDocument(objects, document.value, expanded)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", n, err)
 		}
-	}
-}
-
-// documents gives input to the JSON decoder if that takes all of it, since YAML lacks some of JSON's escapes.
-// Apimachinery's YAMLOrJSONDecoder does likewise, but reads no UTF-16, bounds no alias and drops a repeated key.
-func documents(input []byte) (next func() (any, error)) {
-	values, ok := jsonValues(bytes.TrimPrefix(input, []byte("\ufeff")))
-	if !ok {
-		decoder := yamlv2.NewDecoder(bytes.NewReader(input))
-		return func() (any, error) {
-			var document yamlDocument
-			err := decoder.Decode(&document)
-			return document.value, err
-		}
-	}
-	return func() (document any, err error) {
-		if len(values) == 0 {
-			return nil, io.EOF
-		}
-		repeated, err := kjson.UnmarshalStrict(values[0], &document, kjson.DisallowDuplicateFields)
-		values = values[1:]
-		return document, errors.Join(append(repeated, err)...)
-	}
-}
-
-func jsonValues(input []byte) (values []json.RawMessage, ok bool) {
-	decoder := json.NewDecoder(bytes.NewReader(input))
-	for {
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return values, errors.Is(err, io.EOF)
-		}
-		values = append(values, value)
 	}
 }
 

@@ -31,9 +31,7 @@ func TestEveryFormOfAFileGivesTheSameApp(t *testing.T) {
 		"Windows documents": windows(several),
 		"JSON":              string(compact),
 		"Windows JSON":      windows(tabbed.String()),
-		"JSON stream":       `{"kind": "Placement"} null ` + string(compact),
 		"JSON documents":    `{"kind": "Placement"}` + "\n---\n" + string(compact),
-		"escaped slashes":   windows(edit(tabbed.String(), "/", `\/`)),
 		"merge override":    edit(pullSet, "{name: orders,", "&m {name: orders,", "{branch: main}", "{<<: [*m, {branch: old}], branch: main}"),
 		"List":              `{"apiVersion": "v1", "kind": "List", "items": [` + string(compact) + `]}`,
 	} {
@@ -48,24 +46,16 @@ func TestEveryFormOfAFileGivesTheSameApp(t *testing.T) {
 	}
 }
 
-func TestJSONSurrogatePair(t *testing.T) {
-	compact, err := yaml.YAMLToJSON([]byte(pullSet))
-	if err != nil {
-		t.Fatal(err)
-	}
-	want, _ := mustConvert(t, edit(pullSet, "010", "\U0001F680"))
-	if got, _ := mustConvert(t, edit(string(compact), "010", `\ud83d\ude80`)); got != want {
-		t.Error(cmp.Diff(want, got))
-	}
-}
-
 func TestBadInput(t *testing.T) {
 	for want, input := range map[string]string{
 		"no ApplicationSet":          "# nothing\n",
 		"document 2: yaml:":          pullSet + "---\na: [",
 		"not a Kubernetes object":    "just text",
 		"items[0]: not a Kubernetes": "{kind: List, items: [1]}",
-		"duplicate field":            `{"kind": "a", "spec": [{"b": 1, "b": 2}]}`,
+		"unknown escape":             `{"kind": "a\/b"}`,
+		"Unicode character escape":   `{"kind": "\ud83d\ude80"}`,
+		"<document start>":           `{"kind": "a"}` + "\n" + `{"kind": "b"}`,
+		`key "b" is already`:         `{"kind": "a", "spec": [{"b": 1, "b": 2}]}`,
 		`key "branch" is already`:    edit(pullSet, "branch: main", "branch: main, branch: old"),
 		"invalid map key":            "{[a]: b}",
 		"already set":                pullSet + pullSet,
