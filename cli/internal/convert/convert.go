@@ -126,9 +126,13 @@ func (c *converter) checkIdentity() {
 }
 
 func (c *converter) checkName(name string, path *field.Path) {
-	if len(name) > 63 || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if !validName(name) {
 		c.refuse(path, "must be a lower-case DNS name of at most 63 characters, since it names the Application")
 	}
+}
+
+func validName(name string) bool {
+	return len(name) <= 63 && len(validation.IsDNS1123Subdomain(name)) == 0
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"towline.io/towline/internal/templatelimit"
 )
 
 // kind is the type of an expression. Towline's functions are stricter than Sprig's, so a call is converted only with
@@ -22,7 +24,7 @@ const (
 	kindAlike kind = "a string, an integer or a boolean" // the same one throughout a call
 )
 
-const maxArguments = 64
+const maxArguments = templatelimit.Arguments
 
 type signature struct {
 	names    string

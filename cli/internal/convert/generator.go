@@ -4,11 +4,11 @@ import (
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 )
 
-const placementLabel = "cluster.open-cluster-management.io/placement"
+const placementLabel = clusterv1beta1.PlacementLabel
 
 // placement gives the name of the Placement that the generator reads, and keeps the generator's values.
 func (c *converter) placement() (name string) {
@@ -53,7 +53,7 @@ func (c *converter) decisions(g *decisionGenerator, path *field.Path) string {
 		return ""
 	}
 	name := selectedPlacement(g.LabelSelector)
-	if len(name) > 63 || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if !validName(name) {
 		c.refuse(path.Child("labelSelector"), "must select one whole Placement by name, with the label %s and nothing else", placementLabel)
 	}
 	return name

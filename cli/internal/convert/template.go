@@ -9,14 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/templatelimit"
 )
 
 // The hub's limits on a template, as docs/limits.md lists them.
 const (
-	maxTemplate = 256 << 10
-	maxDepth    = 32
+	maxTemplate = templatelimit.Bytes
+	maxDepth    = templatelimit.Depth
 	maxEntries  = 64
-	maxDollars  = 2000
+	maxDollars  = templatelimit.Dollars
 )
 
 var (

@@ -60,7 +60,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	retry := reconcile.Result{RequeueAfter: min(r.pace(req.NamespacedName), maxStaleWait), Priority: new(0)}
+	retry := reconcile.Result{RequeueAfter: r.shortPace(req.NamespacedName), Priority: new(0)}
 	if r.schedule.outdated(req.NamespacedName, app.ResourceVersion) {
 		return retry, nil // against an older status, a needed write could look needless
 	}

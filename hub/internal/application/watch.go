@@ -214,7 +214,7 @@ func (r *reconciler) wake(q membership.Queue, app types.NamespacedName) {
 
 // wakeSoon is wake for a loss of freshness.
 func (r *reconciler) wakeSoon(q membership.Queue, app types.NamespacedName) {
-	q.AddAfter(reconcile.Request{NamespacedName: app}, min(r.pace(app), maxStaleWait))
+	q.AddAfter(reconcile.Request{NamespacedName: app}, r.shortPace(app))
 }
 
 // hurry puts a pass that is likely to give orders ahead of those that only follow reports.
@@ -233,4 +233,9 @@ func (r *reconciler) pace(app types.NamespacedName) time.Duration {
 		return fleet.Pace(len(stored.Members))
 	}
 	return fleet.Pace(0)
+}
+
+// shortPace is the pace of a pass that may have staleness to tell.
+func (r *reconciler) shortPace(app types.NamespacedName) time.Duration {
+	return min(r.pace(app), maxStaleWait)
 }

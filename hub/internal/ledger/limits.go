@@ -5,6 +5,9 @@ import (
 	"fmt"
 )
 
+// MaxClusters is how many one app may select.
+const MaxClusters = 20_000
+
 const (
 	// maxFootprint bounds the estimate of a decoded payload's memory. "{}," is three bytes of JSON and can be hundreds decoded.
 	maxFootprint = 128 << 20

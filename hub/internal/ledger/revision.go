@@ -13,12 +13,8 @@ import (
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
-const (
-	// rendersKept covers the regions and sizes that a fleet's clusters differ by.
-	rendersKept = 64
-	// failuresKept covers every cluster of an app.
-	failuresKept = 20_000
-)
+// rendersKept covers the regions and sizes that a fleet's clusters differ by.
+const rendersKept = 64
 
 // Revision is one version of an app's template, with its sources pinned. It is never changed.
 type Revision struct {
@@ -61,7 +57,7 @@ func (r *Revision) WithPin(pin render.Pin) *Revision {
 	next := &Revision{Number: r.Number, Content: r.Content, Pins: append(slices.Clip(r.Pins), pin)}
 	next.compile.Do(func() {
 		next.template, next.err = r.Compiled()
-		next.renders, next.failures = lru.New(rendersKept), lru.New(failuresKept)
+		next.renders, next.failures = lru.New(rendersKept), lru.New(MaxClusters)
 	})
 	return next
 }
@@ -82,7 +78,7 @@ func (r *Revision) PinOf(s render.Source) string {
 func (r *Revision) Compiled() (*render.Template, error) {
 	r.compile.Do(func() {
 		r.template, r.err = render.Compile(r.Name, r.Template, r.Overrides)
-		r.renders, r.failures = lru.New(rendersKept), lru.New(failuresKept)
+		r.renders, r.failures = lru.New(rendersKept), lru.New(MaxClusters)
 	})
 	return r.template, r.err
 }

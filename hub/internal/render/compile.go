@@ -17,12 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/templatelimit"
 )
 
 // The limits, as docs/limits.md lists them.
 const (
-	maxSize       = 256 << 10 // of the template with its overrides, of any one value, and of the result
-	maxJSONDepth  = 32
+	maxSize       = templatelimit.Bytes
+	maxJSONDepth  = templatelimit.Depth
 	maxTextDepth  = 100 // each "else if" is a level
 	maxRangeDepth = 2
 	maxSteps      = 100_000

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"towline.io/towline/internal/templatelimit"
 )
 
 // function takes from min to max arguments. One whose result can be many times their size must check before it builds it.
@@ -16,7 +18,7 @@ type function struct {
 	run      func(args []any) (any, error)
 }
 
-const many = 64
+const many = templatelimit.Arguments
 
 // functions have the names and argument order of text/template, Sprig and ApplicationSet.
 var functions = map[string]function{

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"towline.io/towline/internal/templatelimit"
 )
 
-// maxDollars bounds the variables of one value before it is parsed, which takes time in their square.
-const maxDollars = 2000
+const maxDollars = templatelimit.Dollars
 
 func checkDollars(source string) error {
 	if n := strings.Count(source, "$"); n > maxDollars {

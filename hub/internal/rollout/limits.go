@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxClusters = 20_000
+	maxClusters = ledger.MaxClusters
 	// maxExhausted is how many clusters may run a new template out of its budget, if they are most of those tried.
 	maxExhausted = 10
 	// maxUndoBytes has room for two revision numbers.

@@ -43,16 +43,7 @@ func TestARestHoldsReportsBackButNotStaleness(t *testing.T) {
 	s.await("one#1 true shop/orders=Healthy")
 	session := server.session(s.cluster)
 	report.State = towlinev1.State_STATE_FAILED
-	// Once the first write has been noted, which would end the rest.
-	apitest.Eventually(t, func() error {
-		session.mu.Lock()
-		defer session.mu.Unlock()
-		if session.number == 0 {
-			return errors.New("not yet claimed")
-		}
-		session.pace.restUntil = s.clock.Now().Add(maxRest)
-		return nil
-	})
+	setPace(t, session, func(p *pace) { p.restUntil = s.clock.Now().Add(maxRest) })
 	must(t, session.absorb(&towlinev1.Status{Reports: []*towlinev1.Report{report}}))
 	must(t, server.writeStatus(t.Context(), s.cluster))
 	s.await("one#1 true shop/orders=Healthy")
@@ -95,4 +86,35 @@ func TestTheEndOfASkipOrARefusalDoesNotWait(t *testing.T) {
 			t.Errorf("the hub would go on taking the app for %s", state)
 		}
 	}
+}
+
+func TestAnAcknowledgementWaitsButStalenessDoesNot(t *testing.T) {
+	s := newSite(t)
+	server := s.replica("one")
+	stream := s.dial(server, hello(s.give(server, "orders", s.cluster, 1)))
+	s.await("one#1 true shop/orders=Healthy")
+	session := server.session(s.cluster)
+	setPace(t, session, func(p *pace) { p.acksAt = s.clock.Now().Add(time.Hour) })
+	report := s.give(server, "orders", s.cluster, 2)
+	report.State = towlinev1.State_STATE_PROGRESSING
+	must(t, session.absorb(&towlinev1.Status{Reports: []*towlinev1.Report{report}}))
+	must(t, server.writeStatus(t.Context(), s.cluster))
+	s.await("one#1 true shop/orders=Healthy")
+
+	must(t, stream.Send(&towlinev1.AgentMessage{Body: &towlinev1.AgentMessage_Status{Status: &towlinev1.Status{Argocd: &towlinev1.ArgoCD{}}}}))
+	s.await("one#1 false shop/orders=Stale")
+}
+
+// setPace waits until the first write has been noted, which would undo the change.
+func setPace(t *testing.T, s *session, change func(*pace)) {
+	t.Helper()
+	apitest.Eventually(t, func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.number == 0 {
+			return errors.New("not yet claimed")
+		}
+		change(&s.pace)
+		return nil
+	})
 }
