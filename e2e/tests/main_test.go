@@ -11,9 +11,9 @@ import (
 
 var (
 	// calm is for tests that break nothing but their own app. They Join it.
-	calm = labtest.Share("--spokes=2")
+	calm = labtest.Share("--spokes=2", "--applicationsets")
 	// rough is for faults. A test Borrows a spoke to break, or Owns the lab to break the hub.
-	rough = labtest.Share("--spokes=3", "--simulated=1")
+	rough = labtest.Share("--spokes=3", "--simulated=1", "--applicationsets")
 )
 
 // bystander is the cluster of the rough lab that no borrower breaks.

@@ -10,7 +10,7 @@ import (
 )
 
 func newFaults(dir *string) []*cobra.Command {
-	const process, client = "hub|hub/N|agent/CLUSTER|apiserver/hub|apiserver/CLUSTER|etcd", "hub|agent/CLUSTER"
+	const process, client = "hub|hub/N|agent/CLUSTER|apiserver/hub|apiserver/CLUSTER|etcd|argocd/hub", "hub|agent/CLUSTER"
 	return []*cobra.Command{
 		newOrder(dir, lab.Cut, "CLUSTER", "Close a cluster's gRPC link and refuse new ones"),
 		newOrder(dir, lab.Freeze, "CLUSTER", "Stall a cluster's gRPC link without closing it"),

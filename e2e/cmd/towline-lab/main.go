@@ -71,6 +71,7 @@ func newUp(dir *string) *cobra.Command {
 	flags.IntVar(&o.HubReplicas, "hub-replicas", 1, "towline-hub processes")
 	flags.DurationVar(&o.CertLifetime, "cert-lifetime", 24*time.Hour, "lifetime of the agents' certificates")
 	flags.StringArrayVar(&o.Values, "set", nil, "a value of the chart, as for helm install; may be repeated")
+	flags.BoolVar(&o.ApplicationSets, "applicationsets", false, "run Argo CD's ApplicationSet controller and API server on the hub")
 	flags.BoolVar(&o.Faults, "faults", false, "allow spoil and expire, and have simulated spokes keep a journal")
 	flags.StringVar(&o.OCMBin, "ocm-bin", "", "folder of OCM's own programs, to run in place of the stand-ins")
 	return cmd

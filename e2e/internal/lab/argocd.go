@@ -7,18 +7,22 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/e2e/internal/ports"
 	"towline.io/towline/e2e/internal/process"
 )
 
-// argoCDServices are the parts of Argo CD that all spokes share.
+// argoCDServices are the parts of Argo CD that all clusters share.
 type argoCDServices struct {
 	redisPort, repoServerPort, repoServerMetricsPort int
 	ready                                            chan struct{}
+	// push starts the hub's application controller.
+	push sync.Once
 }
 
 func (s *supervisor) planArgoCD() error {
@@ -39,7 +43,7 @@ func (s *supervisor) argoCDCommand(name, role string, env []string, args ...stri
 	return process.Command{
 		Name: name,
 		Path: s.programs["argocd"],
-		Args: append(args, "--redis="+ports.Address(s.argoCD.redisPort), "--logformat=text"),
+		Args: append(args, "--logformat=text"),
 		Env: append(env,
 			"ARGOCD_BINARY_NAME="+role,
 			"ARGOCD_FAKE_IN_CLUSTER=true",
@@ -56,14 +60,19 @@ func (s *supervisor) argoCDCommand(name, role string, env []string, args ...stri
 	}
 }
 
+func (s *supervisor) redisFlag() string { return "--redis=" + ports.Address(s.argoCD.redisPort) }
+
+// hubRedisDB is the last database. The repo-server has the first, and each spoke that of its number.
+func (s *supervisor) hubRedisDB() int { return s.Spokes + 1 }
+
 func (s *supervisor) startArgoCDServices(ctx context.Context) error {
-	if s.Spokes == 0 {
+	if !s.needsArgoCD() {
 		return nil
 	}
 	err := s.run(process.Command{Name: "redis", Path: s.programs["redis-server"], Args: []string{
 		"--bind", "127.0.0.1",
 		"--port", strconv.Itoa(s.argoCD.redisPort),
-		"--databases", strconv.Itoa(s.Spokes + 1), // the repo-server has the first
+		"--databases", strconv.Itoa(s.hubRedisDB() + 1),
 		"--dir", s.dir.state("argocd"),
 		"--save", "",
 	}})
@@ -80,6 +89,7 @@ func (s *supervisor) startArgoCDServices(ctx context.Context) error {
 		"--metrics-address=127.0.0.1",
 		"--metrics-port="+strconv.Itoa(s.argoCD.repoServerMetricsPort),
 		"--disable-tls",
+		s.redisFlag(),
 		"--revision-cache-expiration=1s",
 	))
 	if err != nil {
@@ -92,19 +102,24 @@ func (s *supervisor) startArgoCDServices(ctx context.Context) error {
 	return nil
 }
 
-func (s *supervisor) startArgoCDController(ctx context.Context, spoke *spoke) error {
+func argoCDControllerName(cluster string) string { return "argocd-controller-" + cluster }
+
+func argoCDSettings() []client.Object {
 	settings := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: argoCDNamespace, Name: name, Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}}
 	}
-	err := spoke.create(ctx,
+	return []client.Object{
 		&corev1.ConfigMap{ObjectMeta: settings("argocd-cm")},
 		&corev1.Secret{ObjectMeta: settings("argocd-secret"), StringData: map[string]string{"server.secretkey": rand.Text()}},
-	)
-	if err != nil {
+	}
+}
+
+func (s *supervisor) startArgoCDController(ctx context.Context, c *cluster, redisDB int, start func(process.Command) error) error {
+	if err := c.create(ctx, argoCDSettings()...); err != nil {
 		return err
 	}
 	const role = "argocd-application-controller"
-	kubeconfig, err := spoke.kubeconfigFor(role, argoCDNamespace, administrators)
+	kubeconfig, err := c.kubeconfigFor(role, argoCDNamespace, administrators)
 	if err != nil {
 		return err
 	}
@@ -115,12 +130,13 @@ func (s *supervisor) startArgoCDController(ctx context.Context, spoke *spoke) er
 	if err := after(ctx, s.argoCD.ready); err != nil {
 		return err
 	}
-	name := "argocd-controller-" + spoke.name
-	err = s.run(s.argoCDCommand(name, role, []string{"KUBECONFIG=" + kubeconfig, "ARGOCD_SYNC_WAVE_DELAY=0"},
+	name := argoCDControllerName(c.name)
+	err = start(s.argoCDCommand(name, role, []string{"KUBECONFIG=" + kubeconfig, "ARGOCD_SYNC_WAVE_DELAY=0"},
 		"--namespace="+argoCDNamespace,
 		"--repo-server="+ports.Address(s.argoCD.repoServerPort),
 		"--repo-server-plaintext",
-		"--redisdb="+strconv.Itoa(spoke.number),
+		s.redisFlag(),
+		"--redisdb="+strconv.Itoa(redisDB),
 		"--metrics-port="+strconv.Itoa(metricsPort[0]),
 		"--persist-resource-health",
 		"--app-resync=5",

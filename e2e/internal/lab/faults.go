@@ -100,6 +100,11 @@ func (s *supervisor) disturbProcesses(ctx context.Context, order Order) error {
 	if err != nil {
 		return err
 	}
+	if order.Target == pushTarget && order.Verb == Revive {
+		if err := s.startPushing(ctx); err != nil {
+			return err
+		}
+	}
 	switch order.Verb {
 	case Kill:
 		return s.processes.Kill(names...)

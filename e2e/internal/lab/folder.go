@@ -73,7 +73,8 @@ func (f folder) reset(lock *os.File, spokes []string) error {
 	for name := range strings.FieldsSeq(string(record)) {
 		owned[name] = true
 	}
-	entries := []string{"pids", "logs", "state", "repo", "repo.url", "private.url", "private.passwords", "hub.kubeconfig"}
+	entries := []string{"pids", "logs", "state", "repo", "repo.url", "private.url", "private.passwords", "hub.kubeconfig",
+		"argocd.address", "webhook.url"}
 	for _, spoke := range spokes {
 		entries = append(entries, spoke+".kubeconfig", spoke+".proxy")
 	}

@@ -57,7 +57,11 @@ func (s *supervisor) startHubCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.hub.create(ctx, hubObjects(s.repoURL)...); err != nil {
+	objects := hubObjects(s.repoURL)
+	if s.ApplicationSets {
+		objects = append(objects, hubArgoCDObjects()...)
+	}
+	if err := s.hub.create(ctx, objects...); err != nil {
 		return err
 	}
 	s.progress("hub: Kubernetes is ready")
@@ -66,21 +70,24 @@ func (s *supervisor) startHubCluster(ctx context.Context) error {
 
 // hubObjects are the set of every cluster, which RHACM would have made, and a namespace that may deploy to it.
 func hubObjects(repoURL string) []client.Object {
-	const set = "global"
 	return []client.Object{
 		namespace(hubNamespace), namespace(argoCDNamespace), namespace(demoNamespace),
 		&clusterv1beta2.ManagedClusterSet{
-			ObjectMeta: metav1.ObjectMeta{Name: set},
+			ObjectMeta: metav1.ObjectMeta{Name: globalSet},
 			Spec: clusterv1beta2.ManagedClusterSetSpec{ClusterSelector: clusterv1beta2.ManagedClusterSelector{
 				SelectorType:  clusterv1beta2.LabelSelector,
 				LabelSelector: &metav1.LabelSelector{},
 			}},
 		},
-		&clusterv1beta2.ManagedClusterSetBinding{
-			ObjectMeta: metav1.ObjectMeta{Namespace: demoNamespace, Name: set},
-			Spec:       clusterv1beta2.ManagedClusterSetBindingSpec{ClusterSet: set},
-		},
+		globalBinding(demoNamespace),
 		demoProject(repoURL),
+	}
+}
+
+func globalBinding(namespace string) *clusterv1beta2.ManagedClusterSetBinding {
+	return &clusterv1beta2.ManagedClusterSetBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: globalSet},
+		Spec:       clusterv1beta2.ManagedClusterSetBindingSpec{ClusterSet: globalSet},
 	}
 }
 

@@ -14,6 +14,7 @@ const (
 	argoCDNamespace = "argocd"
 	demoNamespace   = "demo"
 	agentNamespace  = "open-cluster-management-agent-addon"
+	globalSet       = "global"
 	// enrollmentName is also that of its Placement.
 	enrollmentName = "lab"
 
@@ -35,6 +36,8 @@ type Options struct {
 	Values []string
 	// Faults puts a proxy between Towline's programs and their API servers, and has simulated spokes keep a journal.
 	Faults bool
+	// ApplicationSets runs Argo CD's ApplicationSet controller and API server on the hub.
+	ApplicationSets bool
 	// Receipts has the simulated spokes log all that they are sent, in logs/sim-receipts.log.
 	Receipts bool
 }
@@ -61,6 +64,8 @@ func (o Options) Validate() error {
 func (o Options) spokeNames() []string     { return numbered("spoke-%d", o.Spokes) }
 func (o Options) simulatedNames() []string { return numbered("sim-%05d", o.Simulated) }
 func (o Options) replicaNames() []string   { return numbered("hub-%d", o.HubReplicas) }
+
+func (o Options) needsArgoCD() bool { return o.Spokes > 0 || o.ApplicationSets }
 
 // patience bounds a start that neither fails nor finishes.
 func (o Options) patience() time.Duration {

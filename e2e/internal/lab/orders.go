@@ -167,12 +167,16 @@ func (o Options) processesOf(target string) ([]string, error) {
 		return []string{"hub-" + name}, nil
 	case kind == "hub":
 		return nil, fmt.Errorf("there is no %s; this lab has %s", target, span(numbered("hub/%d", o.HubReplicas)))
+	case target == pushTarget && o.ApplicationSets:
+		return []string{argoCDControllerName("hub")}, nil
+	case target == pushTarget:
+		return nil, fmt.Errorf("%s needs a lab that was started with --applicationsets", target)
 	case target == etcdName:
 		return []string{etcdName}, nil
 	case kind == "apiserver" && (name == "hub" || slices.Contains(o.spokeNames(), name)):
 		return []string{apiServerName(name)}, nil
 	case kind != "agent" && kind != "apiserver" || name == "":
-		return nil, fmt.Errorf("%q is no process; name hub, hub/N, agent/CLUSTER, apiserver/hub, apiserver/CLUSTER or etcd", target)
+		return nil, fmt.Errorf("%q is no process; name hub, hub/N, agent/CLUSTER, apiserver/hub, apiserver/CLUSTER, etcd or argocd/hub", target)
 	case slices.Contains(o.spokeNames(), name):
 		return []string{agentName(name)}, nil
 	case slices.Contains(o.simulatedNames(), name):

@@ -21,8 +21,10 @@ func findPrograms(o Options) (map[string]string, error) {
 	}
 	tools := []string{"etcd", "kube-apiserver", "kube-controller-manager", "helm"}
 	siblings := []string{"towline-hub"}
-	if o.Spokes > 0 {
+	if o.needsArgoCD() {
 		tools = append(tools, "redis-server", "argocd")
+	}
+	if o.Spokes > 0 {
 		siblings = append(siblings, "towline-agent")
 	}
 	if o.Simulated > 0 {

@@ -48,7 +48,7 @@ func (s *supervisor) startSpoke(ctx context.Context, spoke *spoke, hubReady <-ch
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if err := s.startArgoCDController(ctx, spoke); err != nil {
+		if err := s.startArgoCDController(ctx, spoke.cluster, spoke.number, s.run); err != nil {
 			return err
 		}
 		s.progress("%s: Argo CD is ready", spoke.name)

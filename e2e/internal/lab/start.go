@@ -35,6 +35,7 @@ func (s *supervisor) start() error {
 		}
 		close(hubReady)
 		group.Go(func() error { return s.startSimulated(groupCtx) })
+		group.Go(func() error { return s.startHubArgoCD(groupCtx) })
 		return s.startTowline(groupCtx)
 	})
 	for _, spoke := range s.spokes {

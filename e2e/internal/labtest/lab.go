@@ -32,7 +32,9 @@ type Lab struct {
 	Dir string
 	// RepoURL is where the spokes fetch what Commit commits.
 	RepoURL string
-	Hub     *Cluster
+	// WebhookURL is the ApplicationSet controller's, if the lab runs it.
+	WebhookURL string
+	Hub        *Cluster
 	// Spokes are the real ones, spoke-1 first.
 	Spokes []*Cluster
 
@@ -108,6 +110,10 @@ func (l *Lab) connect() error {
 		return err
 	}
 	l.RepoURL = strings.TrimSpace(string(url))
+	if url, err = os.ReadFile(filepath.Join(l.Dir, "webhook.url")); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	l.WebhookURL = strings.TrimSpace(string(url))
 	if l.Hub, err = l.cluster("hub"); err != nil {
 		return err
 	}
