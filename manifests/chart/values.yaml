@@ -45,6 +45,9 @@ servingCertSecret: ""
 argoCD:
   # The hub's own Argo CD namespace, where Towline reads AppProjects, repository Secrets, CAs and SSH host keys.
   namespace: openshift-gitops
+  # Keep there what ApplicationSet generators read: a cluster Secret with no credential for each enrolled cluster, and
+  # the Placement generator's ConfigMaps and Role.
+  generators: true
 
 # The hub resolves branches, tags and ranges, so that a push goes through an app's waves.
 pinning:

@@ -30,6 +30,7 @@ type options struct {
 	servingCertSecret string
 	certLifetime      time.Duration
 	argoCDNamespace   string
+	generators        bool
 	pinning           bool
 	pinningInterval   time.Duration
 }
@@ -68,6 +69,7 @@ func newCommand(o *options) *cobra.Command {
 		"a kubernetes.io/tls Secret in Towline's namespace, with ca.crt, to serve in place of the hub's own certificate")
 	flags.DurationVar(&o.certLifetime, "agent-cert-lifetime", 30*24*time.Hour, "how long an agent's certificate lasts")
 	flags.StringVar(&o.argoCDNamespace, "argocd-namespace", "openshift-gitops", "the hub's Argo CD namespace, with its AppProjects and repository Secrets")
+	flags.BoolVar(&o.generators, "generators", true, "keep the cluster Secrets and ConfigMaps that ApplicationSet generators read")
 	flags.BoolVar(&o.pinning, "pinning", true, "resolve branches, tags and ranges on the hub, so that a push goes through an app's waves")
 	flags.DurationVar(&o.pinningInterval, "pinning-interval", time.Minute, "how often to poll each repository")
 	return cmd

@@ -30,6 +30,7 @@ import (
 	"towline.io/towline/hub/internal/application"
 	"towline.io/towline/hub/internal/enrollment"
 	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/generators"
 	"towline.io/towline/hub/internal/inventory"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/notify"
@@ -151,6 +152,11 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	rules, err := tenancy.New(ctx, mgr.GetCache(), projects, view)
 	if err != nil {
 		return err
+	}
+	if o.generators {
+		if err := generators.Setup(mgr, generators.Options{ArgoCDNamespace: o.argoCDNamespace, Fleet: view}); err != nil {
+			return err
+		}
 	}
 	notifier := notify.New(mgr.GetClient(), mgr.GetEventRecorder("towline-hub"), o.namespace)
 	return errors.Join(

@@ -45,9 +45,12 @@ func (p pattern) opposite() pattern { return pattern{text: p.text[1:], glob: p.g
 
 var anyNamespace = compilePattern("*")
 
+// Placeholder is the URL of a cluster that the hub never dials, as in RHACM's cluster Secrets.
+func Placeholder(cluster string) string { return "https://" + cluster + "-control-plane" }
+
 // Addresses returns the names and the URLs by which a project on the hub can mean a cluster.
 func Addresses(c fleet.Cluster) (names, servers []string) {
-	placeholder := "https://" + c.Name + "-control-plane" // as in RHACM's cluster Secrets
+	placeholder := Placeholder(c.Name)
 	names, servers = []string{c.Name}, []string{placeholder, placeholder + ":6443"}
 	if c.Managed == nil {
 		return names, servers

@@ -45,6 +45,7 @@ spec:
         - --agent-image=$(RELATED_IMAGE_AGENT)
         - --agent-cert-lifetime={{ .Values.agent.certLifetime }}
         - --argocd-namespace={{ .Values.argoCD.namespace }}
+        - --generators={{ .Values.argoCD.generators }}
         - --pinning={{ .Values.pinning.enabled }}
         - --pinning-interval={{ .Values.pinning.interval }}
         {{- with .Values.servingCertSecret }}
