@@ -57,7 +57,7 @@ func (s *supervisor) startApplicationSetController(webhook string) error {
 	if err != nil {
 		return err
 	}
-	return s.keep(s.argoCDCommand(name, name, []string{"KUBECONFIG=" + kubeconfig},
+	return s.keepFenced(s.argoCDCommand(name, name, []string{"KUBECONFIG=" + kubeconfig},
 		"--namespace="+argoCDNamespace,
 		"--metrics-addr=0",
 		"--probe-addr=0",
@@ -73,7 +73,7 @@ func (s *supervisor) startArgoCDServer(port, metricsPort int) error {
 	if err != nil {
 		return err
 	}
-	return s.keep(s.argoCDCommand(argoCDServer, argoCDServer, []string{"KUBECONFIG=" + kubeconfig},
+	return s.keepFenced(s.argoCDCommand(argoCDServer, argoCDServer, []string{"KUBECONFIG=" + kubeconfig},
 		"--namespace="+argoCDNamespace,
 		"--address=127.0.0.1",
 		"--port="+strconv.Itoa(port),
@@ -89,7 +89,7 @@ func (s *supervisor) startArgoCDServer(port, metricsPort int) error {
 
 // startPushing starts the hub's application controller, unless it has run before.
 func (s *supervisor) startPushing(ctx context.Context) (err error) {
-	s.argoCD.push.Do(func() { err = s.startArgoCDController(ctx, s.hub, s.hubRedisDB(), s.keep) })
+	s.argoCD.push.Do(func() { err = s.startArgoCDController(ctx, s.hub, s.hubRedisDB(), s.keepFenced) })
 	return err
 }
 
