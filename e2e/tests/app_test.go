@@ -53,7 +53,7 @@ func ship(t *testing.T, l *labtest.Lab, clusters ...string) *app {
 // newApp prepares all but the FleetApplication. What is left of the app is removed when the test ends.
 func newApp(t *testing.T, l *labtest.Lab, clusters ...string) *app {
 	t.Helper()
-	test := strings.ToLower(strings.TrimPrefix(t.Name(), "Test"))
+	test := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(t.Name(), "Test"), "/", "-"))
 	a := &app{t: t, lab: l, name: fmt.Sprintf("%.40s-%.4s", test, strings.ToLower(rand.Text()))}
 	t.Cleanup(a.clean)
 	l.Git(t, "branch", a.name, "main")

@@ -61,6 +61,10 @@ func awaitServed(t *testing.T, l *labtest.Lab, object *unstructured.Unstructured
 	switch object.GetKind() {
 	case "FleetApplication":
 		l.Towline(t, "status", object.GetNamespace()+"/"+object.GetName(), "--timeout=3m").Must(t)
+	case "ApplicationSet":
+		for _, spoke := range l.Spokes {
+			(&app{t: t, lab: l, name: object.GetName()}).await(reported(spoke.Name, "Synced", "Healthy"))
+		}
 	case "FleetEnrollment":
 		labtest.Eventually(t, func() error {
 			err := l.Hub.Get(t.Context(), client.ObjectKeyFromObject(object), object)
