@@ -53,7 +53,7 @@ adds completion there.`,
 	root.SetFlagErrorFunc(usageError)
 	s.connection.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVar(&s.hubNamespace, "hub-namespace", defaultHubNamespace, "The namespace that Towline runs in")
-	root.AddCommand(s.get(), s.status(), s.history(), s.approveRemoval(), s.delete(), s.forget(), s.uninstall(), s.convert(), s.version())
+	root.AddCommand(s.get(), s.status(), s.history(), s.approveRemoval(), s.delete(), s.forget(), s.uninstall(), s.convert(), s.migrate(), s.version())
 	root.AddCommand(s.sync(), s.refresh(), s.terminate())
 	root.AddCommand(s.promote(), s.pause(), s.resume(), s.abort(), s.retry(), s.undo())
 	return root

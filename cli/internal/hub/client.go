@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
@@ -31,6 +32,8 @@ var errNotServed = errors.New("does not serve")
 type Client struct {
 	// Namespace is where Towline runs.
 	Namespace string
+	// Dynamic reaches the kinds of other projects, which a hub may not serve.
+	Dynamic dynamic.Interface
 
 	api   client.WithWatch
 	host  string
@@ -58,6 +61,9 @@ func New(config *rest.Config, namespace string) (*Client, error) {
 	config.QPS = -1 // few requests are made at a time
 	config.Wrap(c.clock.observe)
 	var err error
+	if c.Dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
 	c.api, err = client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
 	return c, err
 }

@@ -1,0 +1,182 @@
+package migrate
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"towline.io/towline/api/v1alpha1"
+)
+
+const (
+	// annotationSkipPolicy keeps RHACM from switching the agent on again in the Policy that configures it.
+	annotationSkipPolicy = "apps.open-cluster-management.io/skip-argocd-policy"
+	// configSuffix makes the name of an addon's AddOnDeploymentConfig.
+	configSuffix = "-config"
+)
+
+func addonOf(form resource) string {
+	if form == ocmGitOps {
+		return "argocd-agent-addon"
+	}
+	return "gitops-addon"
+}
+
+func (g *gitOpsCluster) policy() key {
+	return key{Namespace: g.Namespace, Name: g.Name + "-argocd-policy"}
+}
+
+// retired is the record on a FleetEnrollment: the GitOpsCluster that it replaced, and that one's clusters.
+type retired struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        metav1.ObjectMeta `json:"metadata"`
+	Spec            any               `json:"spec"`
+	Clusters        []string          `json:"clusters"`
+}
+
+func (r retired) form() resource { return (&gitOpsCluster{TypeMeta: r.TypeMeta}).form() }
+
+// retireAgents ends agent mode once Towline delivers all that it did: the agent stops, the GitOpsCluster goes, then
+// the addons, which it would make again. Each of these acts on all of a GitOpsCluster's clusters.
+func (p *planner) retireAgents(apps progress) {
+	allowed := len(p.Clusters) == 0 && !apps.staying
+	for _, g := range p.gitOps.sorted() {
+		clusters := slices.Compact(slices.Sorted(slices.Values(p.decided[g.placement()])))
+		if !g.agentMode() || g.DeletionTimestamp != nil || !slices.ContainsFunc(clusters, func(name string) bool { return p.enrolling[name] }) {
+			continue
+		}
+		t := Track{Subject: subject(rhacmGitOps, g)}
+		if !allowed {
+			p.note("the agents of %s keep running until a run without --cluster has moved every Application of agent mode", t.Subject)
+			continue
+		}
+		enrollment := p.enrollments[key{Namespace: p.Namespace, Name: g.enrollmentName()}]
+		t.await(!apps.moving && enrollment != nil, "every Application of agent mode to be handed over")
+		if i := slices.IndexFunc(clusters, func(name string) bool { return !p.fresh(name) }); i >= 0 {
+			p.awaitFresh(&t, clusters[i])
+		}
+		p.stopAgents(&t, g)
+		if p.RemoveAddon {
+			p.deleteGitOps(&t, g, enrollment, clusters)
+		} else {
+			p.note("%s and its addons stay; --remove-addon deletes them, which uninstalls the Argo CD that the addon brought", t.Subject)
+		}
+		p.add(t)
+	}
+	for _, enrollment := range p.enrollments.sorted() {
+		if record, found := recordOn[retired](enrollment); found && p.RemoveAddon && allowed {
+			p.deleteAddons(record)
+		}
+	}
+}
+
+func (p *planner) stopAgents(t *Track, g *gitOpsCluster) {
+	policy := p.policies[g.policy()]
+	if policy == nil {
+		p.note("%s has no Policy through which to stop its agents; stop them on the clusters, or remove the addon", t.Subject)
+		return
+	}
+	if stop := switchAgent(policy, false); stop != nil {
+		t.do("keep RHACM off its Policy", edit(g.form(), g, func(g *gitOpsCluster) {
+			annotations, _ := recordOn[former](g)
+			annotations.set(&g.Annotations, annotationSkipPolicy, "true")
+			setRecord(&g.ObjectMeta, annotations) // even an empty one says that the agents were stopped
+		}))
+		t.do("stop its agents, in "+subject(policies, policy), stop)
+	}
+}
+
+// switchAgent sets argoCDAgent.agent.enabled in each ArgoCD that a Policy enforces.
+func switchAgent(p *policy, on bool) *Write {
+	return edit(policies, p, func(p *policy) {
+		for _, template := range p.Spec.Templates {
+			field, _, _ := unstructured.NestedFieldNoCopy(template, "objectDefinition", "spec", "object-templates")
+			objects, _ := field.([]any)
+			for _, object := range objects {
+				object, _ := object.(map[string]any)
+				field, _, _ := unstructured.NestedFieldNoCopy(object, "objectDefinition", "spec", "argoCDAgent", "agent")
+				if agent, ok := field.(map[string]any); ok {
+					agent["enabled"] = on
+				}
+			}
+		}
+	})
+}
+
+func (p *planner) deleteGitOps(t *Track, g *gitOpsCluster, enrollment *v1alpha1.FleetEnrollment, clusters []string) {
+	record := retired{g.TypeMeta, metav1.ObjectMeta{Namespace: g.Namespace, Name: g.Name, Labels: g.Labels, Annotations: g.Annotations}, g.WholeSpec, clusters}
+	if enrollment != nil {
+		t.do("save it on "+subject(enrollments, enrollment), edit(enrollments, enrollment, func(e *v1alpha1.FleetEnrollment) { setRecord(&e.ObjectMeta, record) }))
+	}
+	t.do("delete it, and then each cluster's addon "+addonOf(g.form())+", which uninstalls the Argo CD that it brought", remove(g.form(), g))
+}
+
+func (p *planner) deleteAddons(record retired) {
+	if g := p.gitOps[keyOf(&record.Metadata)]; g != nil {
+		t := Track{Subject: subject(rhacmGitOps, g)}
+		t.await(g.DeletionTimestamp == nil, "it to go")
+		p.add(t)
+		return
+	}
+	wanted := map[string]bool{}
+	for _, g := range p.gitOps {
+		for _, cluster := range p.decided[g.placement()] {
+			wanted[cluster] = wanted[cluster] || g.agentMode() || g.Spec.GitOpsAddon.Enabled
+		}
+	}
+	name := addonOf(record.form())
+	for _, cluster := range slices.DeleteFunc(record.Clusters, func(cluster string) bool { return wanted[cluster] }) {
+		t := Track{Subject: "ManagedCluster " + cluster}
+		if addon := p.addons[key{Namespace: cluster, Name: name}]; addon != nil {
+			t.do("delete "+subject(addons, addon), remove(addons, addon))
+			t.await(false, subject(addons, addon)+" to go") // its clean-up job needs the config
+		}
+		if config := p.addonConfigs[key{Namespace: cluster, Name: name + configSuffix}]; config != nil {
+			t.do("delete "+subject(addonConfigs, config), remove(addonConfigs, config))
+		}
+		p.add(t)
+	}
+}
+
+// restartAgents undoes retireAgents, and returns the clusters for which that is not done yet.
+func (p *planner) restartAgents() (agentless map[string]bool) {
+	agentless = map[string]bool{}
+	add := func(t Track, clusters []string) {
+		if slices.ContainsFunc(clusters, p.covers) && p.add(t) {
+			for _, name := range clusters {
+				agentless[name] = true
+			}
+		}
+	}
+	for _, enrollment := range p.enrollments.sorted() {
+		record, found := recordOn[retired](enrollment)
+		if !found {
+			continue
+		}
+		t := Track{Subject: subject(rhacmGitOps, &record.Metadata)}
+		if g := p.gitOps[keyOf(&record.Metadata)]; g == nil {
+			t.do("create it again", create(record.form(), record.Metadata, record.Spec))
+		} else {
+			t.await(g.DeletionTimestamp == nil, "its deletion to end")
+		}
+		t.do("drop its copy from "+subject(enrollments, enrollment), edit(enrollments, enrollment, func(e *v1alpha1.FleetEnrollment) { delete(e.Annotations, annotationRecord) }))
+		add(t, record.Clusters)
+	}
+	for _, g := range p.gitOps.sorted() {
+		annotations, stopped := recordOn[former](g)
+		if !stopped || g.DeletionTimestamp != nil {
+			continue
+		}
+		t := Track{Subject: subject(rhacmGitOps, g)}
+		if policy := p.policies[g.policy()]; policy != nil {
+			t.do("start its agents, in "+subject(policies, policy), switchAgent(policy, true))
+		}
+		t.do("give RHACM its Policy back", edit(g.form(), g, func(g *gitOpsCluster) {
+			annotations.restore(g.Annotations)
+			delete(g.Annotations, annotationRecord)
+		}))
+		add(t, p.decided[g.placement()])
+	}
+	return agentless
+}
