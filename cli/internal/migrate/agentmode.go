@@ -42,7 +42,7 @@ func (r retired) form() resource { return (&gitOpsCluster{TypeMeta: r.TypeMeta})
 func (p *planner) retireAgents(apps progress) {
 	allowed := len(p.Clusters) == 0 && !apps.staying
 	for _, g := range p.gitOps.sorted() {
-		clusters := slices.Compact(slices.Sorted(slices.Values(p.decided[g.placement()])))
+		clusters := p.clustersOf(g)
 		if !g.agentMode() || g.DeletionTimestamp != nil || !slices.ContainsFunc(clusters, func(name string) bool { return p.enrolling[name] }) {
 			continue
 		}

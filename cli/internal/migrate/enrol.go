@@ -72,7 +72,7 @@ func (p *planner) enrol() {
 		if original == nil && len(p.Clusters) == 0 {
 			p.refuse(t.Subject, fmt.Sprintf("its Placement %s does not exist", g.placement()))
 		}
-		chosen := slices.DeleteFunc(slices.Clone(p.decided[g.placement()]), func(name string) bool { return !p.covers(name) })
+		chosen := slices.DeleteFunc(p.clustersOf(g), func(name string) bool { return !p.covers(name) })
 		if original == nil || len(chosen) == 0 || g.DeletionTimestamp != nil {
 			continue
 		}
@@ -103,6 +103,11 @@ func (p *planner) enrol() {
 		}
 		p.add(t)
 	}
+}
+
+// clustersOf lists each cluster once, though one that moves between decisions is briefly in both.
+func (s *State) clustersOf(g *gitOpsCluster) []string {
+	return slices.Compact(slices.Sorted(slices.Values(s.decided[g.placement()])))
 }
 
 func (s *State) unnamed(cluster string) bool {

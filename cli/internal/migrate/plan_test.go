@@ -32,11 +32,11 @@ func (w *world) run(random *rand.Rand, o Options, limit int) (writes []string) {
 			w.must(step.Write.Apply(w.Context(), w.api))
 			writes, turns = append(writes, step.Says), random.IntN(4)
 		}
-		for _, c := range clusters {
+		for _, c := range w.clusters {
 			w.act(func(string) {}, c)
 		}
 		for range turns {
-			w.act(actors[random.IntN(len(actors))], clusters[random.IntN(len(clusters))])
+			w.act(actors[random.IntN(len(actors))], w.clusters[random.IntN(len(w.clusters))])
 		}
 	}
 	return writes
@@ -46,7 +46,7 @@ func (w *world) wantTowline(names ...string) {
 	w.Helper()
 	w.settle()
 	w.settle()
-	for _, c := range clusters {
+	for _, c := range w.clusters {
 		s, moved := w.spokes[c], slices.Contains(names, c)
 		theirs := s.work || w.work(c) != nil || w.pushed(c) || w.from == fromAgent && w.app(c).GetAnnotations()[handedOver] == ""
 		if s.towline != moved || theirs == moved || !s.exists && !w.pushed(c) {
@@ -65,15 +65,15 @@ func TestInterruptedAtEveryStep(t *testing.T) {
 				for stop, ended := 0, false; !ended; stop++ {
 					for _, then := range []Options{forward, back} {
 						t.Run(fmt.Sprintf("seed=%d/back=%t", stop, then.Back), func(t *testing.T) {
-							random, w := rand.New(rand.NewPCG(uint64(stop), 0)), newWorld(t, from)
+							random, w := rand.New(rand.NewPCG(uint64(stop), 0)), newWorldOf(t, from, "east")
 							before := w.theirs()
 							if first.Back {
 								w.run(random, forward, toTheEnd)
 							}
 							ended = len(w.run(random, first, stop)) < stop
 							if w.run(random, then, toTheEnd); !then.Back {
-								w.wantTowline(clusters...)
-								if from == fromAgent && (w.agentRuns() || w.get(rhacmGitOps, "argocd/gitops") != nil || w.get(addons, "east/gitops-addon") != nil || w.get(addonConfigs, "west/gitops-addon-config") != nil) {
+								w.wantTowline(w.clusters...)
+								if from == fromAgent && (w.agentRuns() || w.get(rhacmGitOps, "argocd/gitops") != nil || w.get(addons, "east/gitops-addon") != nil || w.get(addonConfigs, "east/gitops-addon-config") != nil) {
 									t.Errorf("agent mode is left: %v", w.theirs())
 								}
 								return
@@ -136,14 +136,14 @@ func TestAgentModeEndsInOrder(t *testing.T) {
 func TestWorkThatRHACMMadeReadOnlyIsStillOrphaned(t *testing.T) {
 	w := newWorld(t, fromWork)
 	w.run(seeded(), Options{}, 4)
-	for _, c := range clusters {
+	for _, c := range w.clusters {
 		w.put(applications, "argocd/shop-"+c, `metadata: {labels: {%s: "false", %s: "true"}}`, pullLabel, deliverLabel)
 		w.template[c].Labels[pullLabel], w.template[c].Labels[deliverLabel] = "false", "true"
 		w.put(manifestWorks, c+"/shop", `spec: {manifestConfigs: [{resourceIdentifier: {group: argoproj.io, resource: applications, namespace: argocd, name: shop-%s}, updateStrategy: {type: ReadOnly}}]}`, c)
 	}
 	w.settle()
 	w.run(seeded(), Options{}, toTheEnd)
-	w.wantTowline(clusters...)
+	w.wantTowline(w.clusters...)
 }
 
 func TestEitherFormOfGitOpsCluster(t *testing.T) {

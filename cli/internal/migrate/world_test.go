@@ -114,10 +114,11 @@ const (
 	handedOver    = "towline.io/handed-over"
 )
 
-// world is a hub with one generated Application for each of two clusters, and a model of all that acts on them.
+// world is a hub with one generated Application for each cluster, and a model of all that acts on them.
 type world struct {
 	store
 	from     source
+	clusters []string
 	template map[string]metav1.ObjectMeta
 	spokes   map[string]*spoke
 }
@@ -133,16 +134,16 @@ type spoke struct {
 	workSpec string
 }
 
-var clusters = []string{"east", "west"}
+func newWorld(t *testing.T, from source) *world { return newWorldOf(t, from, "east", "west") }
 
-func newWorld(t *testing.T, from source) *world {
-	w := &world{store: newStore(t), from: from, template: map[string]metav1.ObjectMeta{}, spokes: map[string]*spoke{}}
+func newWorldOf(t *testing.T, from source, clusters ...string) *world {
+	w := &world{store: newStore(t), from: from, clusters: clusters, template: map[string]metav1.ObjectMeta{}, spokes: map[string]*spoke{}}
 	w.put(bindings, "argocd/edge", `spec: {clusterSet: edge}`)
 	w.put(placements, "argocd/all", `spec: {}`)
-	w.put(decisions, "argocd/all-1", `{metadata: {labels: {cluster.open-cluster-management.io/placement: all}}, status: {decisions: [{clusterName: east}, {clusterName: west}]}}`)
 	w.put(rhacmGitOps, "argocd/gitops", `spec: {placementRef: {name: all}, argoServer: {argoNamespace: argocd}, createPolicyTemplate: true}`)
 	w.put(applicationSets, "argocd/shop", `spec: {template: {}, preservedFields: {annotations: [theirs]}}`)
-	for _, c := range clusters {
+	for _, c := range w.clusters {
+		w.put(decisions, "argocd/all-"+c, `{metadata: {labels: {cluster.open-cluster-management.io/placement: all}}, status: {decisions: [{clusterName: %s}]}}`, c)
 		w.put(managedClusters, c, `metadata: {labels: {name: %s}}`, c)
 		meta, destination := metav1.ObjectMeta{Labels: map[string]string{"team": "shop"}, Annotations: map[string]string{"note": "x"}}, "server: https://"+c
 		switch from {
@@ -183,7 +184,7 @@ func (w *world) actors() []func(string) {
 }
 
 func (w *world) settle() {
-	for _, c := range clusters {
+	for _, c := range w.clusters {
 		for _, act := range w.actors() {
 			w.act(act, c)
 		}
@@ -326,7 +327,7 @@ func (w *world) theirs() map[string]string {
 	add(applicationSets, "argocd/shop")
 	add(rhacmGitOps, "argocd/gitops")
 	add(policies, "argocd/gitops-argocd-policy")
-	for _, c := range clusters {
+	for _, c := range w.clusters {
 		add(applications, "argocd/shop-"+c)
 		add(manifestWorks, c+"/shop")
 		add(addons, c+"/gitops-addon")
