@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -126,7 +127,7 @@ func (c *cluster) kubeconfigFor(user, namespace string, groups ...string) (strin
 	if err != nil {
 		return "", err
 	}
-	path := c.path(user + ".kubeconfig")
+	path := c.path(strings.ReplaceAll(user, ":", "-") + ".kubeconfig") // $KUBECONFIG is split at colons
 	return path, c.writeKubeconfig(path, config, namespace)
 }
 
