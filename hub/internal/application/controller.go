@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,6 +29,9 @@ import (
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
+// roomRecheck is how often an app that a full cluster has refused tries again.
+const roomRecheck = time.Minute
+
 type reconciler struct {
 	Options
 	client     client.Client
@@ -37,7 +41,6 @@ type reconciler struct {
 	events     events.EventRecorder
 	// unserved has the apps that select a cluster which their ledger does not name.
 	unserved sync.Map
-	room     room
 	schedule schedule
 }
 
@@ -69,7 +72,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	result, err := r.pass(ctx, &app)
 	r.schedule.passing(req.NamespacedName, r.clock.Now())
 	result.Priority = new(0) // an edit's priority is for one pass
-	if r.room.release(req.NamespacedName) && err == nil {
+	if r.Ledgers.Room.Release(req.NamespacedName) && err == nil {
 		result.RequeueAfter = min(cmp.Or(result.RequeueAfter, roomRecheck), roomRecheck)
 	}
 	switch {
@@ -139,10 +142,10 @@ func (r *reconciler) plan(in *rollout.Input) rollout.Plan {
 		defer done()
 	}
 	in.Permit = func(cluster string, apply *towlinev1.Apply) v1alpha1.Outcome {
-		if refusal := r.Tenancy.Permit(in.App.Namespace, cluster, apply); refusal.State != "" || membersOf(in.Ledger)[cluster] != nil {
+		if refusal := r.Tenancy.Permit(in.App.Namespace, cluster, apply); refusal.State != "" || in.Ledger != nil && in.Ledger.Members[cluster] != nil {
 			return refusal
 		}
-		return r.room.reserve(client.ObjectKeyFromObject(in.App), cluster)
+		return r.Ledgers.Room.Reserve(client.ObjectKeyFromObject(in.App), cluster)
 	}
 	return rollout.Next(*in, r.clock.Now())
 }

@@ -45,7 +45,6 @@ func Setup(mgr manager.Manager, o Options) error {
 		clock:      clock.RealClock{},
 		events:     mgr.GetEventRecorder("towline-hub"),
 	}
-	o.Ledgers.Subscribe(r.room.follow)
 	b := builder.ControllerManagedBy(mgr).
 		Named("fleetapplication").
 		WithOptions(controller.Options{

@@ -55,6 +55,12 @@ func (c Cluster) Forgotten() bool {
 	return ok && claim == strconv.FormatInt(c.Fleet.Status.Link.Claim, 10)
 }
 
+// Retired reports whether the cluster takes no orders, by someone's decision. A FleetCluster that is merely missing,
+// as during a restore, decides nothing.
+func (c Cluster) Retired() bool {
+	return c.Fleet != nil && (c.Enrollment() == "" || c.Leaving() || c.Forgotten() || c.Autonomous())
+}
+
 // App returns the agent's last report on an app, or nil. It may be stale.
 func (c Cluster) App(name string) *v1alpha1.AppStatus {
 	if c.Fleet == nil {

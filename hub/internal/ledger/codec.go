@@ -62,8 +62,10 @@ func Encode(l *Ledger) (v1alpha1.FleetRolloutSpec, error) {
 			"%w: %d KiB compressed for %d clusters, and the limit is %d KiB; have the template name the labels that it needs, or split the app",
 			ErrTooLarge, packed.Len()>>10, len(l.Members), maxPayloadBytes>>10)
 	}
+	kind, subject := Subject(l.App)
 	return v1alpha1.FleetRolloutSpec{
-		Application: v1alpha1.ApplicationRef{Namespace: l.App.Namespace, Name: l.App.Name},
+		Application: v1alpha1.ApplicationRef{Kind: kind, Namespace: subject.Namespace, Name: subject.Name},
+		HeldRemoval: l.Held,
 		Sequence:    l.Sequence,
 		Clusters:    int32(len(l.Members)),
 		Format:      format,
@@ -103,7 +105,7 @@ func Decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
 	if err := errors.Join(err, checkExpansion(plain)); err != nil {
 		return nil, err
 	}
-	l := &Ledger{App: appOf(spec), Members: map[string]*Assignment{}}
+	l := &Ledger{App: appOf(spec), Held: spec.HeldRemoval, Members: map[string]*Assignment{}}
 	p := payload{Ledger: l}
 	if err := json.Unmarshal(plain, &p); err != nil {
 		return nil, err
@@ -137,5 +139,5 @@ func Decode(spec v1alpha1.FleetRolloutSpec) (*Ledger, error) {
 }
 
 func appOf(spec v1alpha1.FleetRolloutSpec) types.NamespacedName {
-	return types.NamespacedName{Namespace: spec.Application.Namespace, Name: spec.Application.Name}
+	return Key(spec.Application.Kind, types.NamespacedName{Namespace: spec.Application.Namespace, Name: spec.Application.Name})
 }

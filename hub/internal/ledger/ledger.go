@@ -2,9 +2,11 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,6 +15,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/command"
+	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/membership"
 	"towline.io/towline/hub/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
@@ -39,7 +42,7 @@ type Ledger struct {
 	Target int64 `json:"target,omitempty"`
 	Stable int64 `json:"stable,omitempty"`
 	// Revisions are those three, any that a member still has, and a few that can be restored.
-	Revisions []*Revision `json:"revisions"`
+	Revisions []*Revision `json:"revisions,omitempty"`
 	// History is newest first.
 	History []v1alpha1.RevisionStatus `json:"history,omitempty"`
 	// Undone is the last undo annotation that was dealt with.
@@ -61,6 +64,13 @@ type Ledger struct {
 	Excused v1alpha1.CommandStatus `json:"excused,omitzero"`
 	// Rejected is why the command's annotation is not obeyed.
 	Rejected string `json:"rejected,omitempty"`
+
+	// Origin is set for an Application on the hub.
+	Origin Origin `json:"origin,omitzero"`
+	// Granted and Held are for an ApplicationSet, which has no members, or an Application that is in none: the removals
+	// that may be ordered, and those that wait for approval. Both are replaced, not changed.
+	Granted []string                   `json:"granted,omitempty"`
+	Held    *v1alpha1.HeldApplications `json:"-"`
 }
 
 // Assignment is the standing order for a cluster. Clusters share one where they can, so it is never changed.
@@ -104,6 +114,29 @@ func (l *Ledger) Clone() *Ledger {
 	c.Members = make(map[string]*Assignment, len(l.Members))
 	maps.Copy(c.Members, l.Members)
 	return &c
+}
+
+// Equal reports whether storing other would change nothing.
+func (l *Ledger) Equal(other *Ledger) bool {
+	return l.App == other.App && l.Commanded.Equal(other.Commanded) && reflect.DeepEqual(l.Held, other.Held) &&
+		maps.EqualFunc(l.Members, other.Members, func(a, b *Assignment) bool { return a.Equal(*b) }) &&
+		maps.Equal(l.Rollout.Waves, other.Rollout.Waves) && bytes.Equal(mustJSON(l), mustJSON(other))
+}
+
+// Answer returns the cluster's report if it is about the standing order, else nil. It may be stale.
+func (l *Ledger) Answer(c fleet.Cluster) *v1alpha1.AppStatus {
+	a, r := l.Members[c.Name], c.App(l.App.String())
+	if a == nil || r == nil || r.Epoch != l.EpochOf(a) || r.Sequence != a.Sequence {
+		return nil
+	}
+	return r
+}
+
+// Overtaken reports whether the cluster holds a later order of this epoch than the ledger knows, as after the
+// hub's etcd is rolled back. Giving it new orders would in time count past that one, and pass for newer.
+func (l *Ledger) Overtaken(c fleet.Cluster) bool {
+	a, r := l.Members[c.Name], c.App(l.App.String())
+	return a != nil && r != nil && r.Epoch == l.Epoch && r.Sequence > a.Sequence
 }
 
 // Revision returns the revision with that number, or nil.

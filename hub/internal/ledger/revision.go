@@ -40,6 +40,8 @@ type Content struct {
 	Adopt     bool                         `json:"adopt,omitempty"`
 	// Pinned is false if each cluster resolves the sources for itself.
 	Pinned bool `json:"pinned,omitempty"`
+	// Literal is true for an Application on the hub, in which "{{" is only text.
+	Literal bool `json:"literal,omitempty"`
 }
 
 // ContentOf returns the content of an app's current spec.
@@ -77,7 +79,11 @@ func (r *Revision) PinOf(s render.Source) string {
 // Compiled returns the revision's template, or why it is invalid.
 func (r *Revision) Compiled() (*render.Template, error) {
 	r.compile.Do(func() {
-		r.template, r.err = render.Compile(r.Name, r.Template, r.Overrides)
+		if r.Literal {
+			r.template, r.err = render.Literal(r.Name, r.Template)
+		} else {
+			r.template, r.err = render.Compile(r.Name, r.Template, r.Overrides)
+		}
 		r.renders, r.failures = lru.New(rendersKept), lru.New(MaxClusters)
 	})
 	return r.template, r.err

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -31,8 +33,17 @@ type Stored struct {
 	ours bool
 }
 
+// UID is the FleetRollout's, which a restore changes.
+func (s Stored) UID() types.UID { return s.meta.UID }
+
+// Annotation returns one of the FleetRollout's.
+func (s Stored) Annotation(key string) string { return s.meta.Annotations[key] }
+
 // Store keeps every ledger decoded, on every replica. It follows the watch, and shows this process's writes at once.
 type Store struct {
+	// Room counts each cluster's apps.
+	Room Room
+
 	client    client.Client
 	live      client.Reader
 	namespace string
@@ -44,11 +55,15 @@ type Store struct {
 
 	mu      sync.RWMutex
 	ledgers map[types.NamespacedName]Stored
+	// shelves has the keys of Applications' ledgers, which are many and small, by member, and the rest under "".
+	shelves map[string]sets.Set[types.NamespacedName]
 }
 
 // NewStore returns a store of the FleetRollouts in Towline's namespace.
 func NewStore(ctx context.Context, mgr manager.Manager, namespace string) (*Store, error) {
 	s := &Store{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace, ledgers: map[types.NamespacedName]Stored{}}
+	s.shelves = map[string]sets.Set[types.NamespacedName]{}
+	s.Subscribe(s.Room.follow)
 	var err error
 	s.synced, err = fleet.Follow(ctx, mgr.GetCache(), &v1alpha1.FleetRollout{}, s.observe)
 	return s, err
@@ -80,12 +95,51 @@ func (s *Store) Naming(cluster string) []*Ledger {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var found []*Ledger
+	for _, shelf := range []string{"", cluster} {
+		for app := range s.shelves[shelf] {
+			if l := s.ledgers[app].Ledger; l.Members[cluster] != nil {
+				found = append(found, l)
+			}
+		}
+	}
+	return found
+}
+
+// Select returns the ledgers that match, in no order.
+func (s *Store) Select(match func(*Ledger) bool) []*Ledger {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var found []*Ledger
 	for _, stored := range s.ledgers {
-		if stored.Ledger != nil && stored.Members[cluster] != nil {
+		if stored.Ledger != nil && match(stored.Ledger) {
 			found = append(found, stored.Ledger)
 		}
 	}
 	return found
+}
+
+func shelvesOf(l *Ledger) []string {
+	if l == nil {
+		return nil
+	}
+	if kind, _ := Subject(l.App); kind == "" {
+		return []string{""}
+	}
+	return slices.Collect(maps.Keys(l.Members))
+}
+
+func (s *Store) reshelve(app types.NamespacedName, before, after *Ledger) {
+	for _, shelf := range shelvesOf(before) {
+		if len(s.shelves[shelf].Delete(app)) == 0 {
+			delete(s.shelves, shelf)
+		}
+	}
+	for _, shelf := range shelvesOf(after) {
+		if s.shelves[shelf] == nil {
+			s.shelves[shelf] = sets.New[types.NamespacedName]()
+		}
+		s.shelves[shelf].Insert(app)
+	}
 }
 
 // Save replaces prev with next, and fails if prev is no longer what is stored.
@@ -96,7 +150,7 @@ func (s *Store) Save(ctx context.Context, prev Stored, next *Ledger) error {
 		return err
 	}
 	object := &v1alpha1.FleetRollout{ObjectMeta: *prev.meta.DeepCopy(), Spec: spec}
-	object.Namespace, object.Name = s.namespace, objectName(next.App)
+	object.Namespace, object.Name = s.namespace, ObjectName(next.App)
 	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.LabelBackup, "towline")
 	if prev.Ledger == nil {
 		err = s.client.Create(ctx, object)
@@ -128,7 +182,7 @@ func (s *Store) Delete(ctx context.Context, prev Stored) error {
 // refresh drops this process's own write after a failed one, since the watch may never confirm it.
 func (s *Store) refresh(ctx context.Context, app types.NamespacedName) error {
 	var object v1alpha1.FleetRollout
-	err := s.live.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: objectName(app)}, &object)
+	err := s.live.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: ObjectName(app)}, &object)
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
@@ -173,6 +227,7 @@ func (s *Store) change(app types.NamespacedName, update func(current Stored) Sto
 	after := update(before)
 
 	s.mu.Lock()
+	s.reshelve(app, before.Ledger, after.Ledger)
 	if after.meta.ResourceVersion == "" {
 		delete(s.ledgers, app)
 	} else {
@@ -204,6 +259,3 @@ func open(object *v1alpha1.FleetRollout, prev *Ledger) Stored {
 	}
 	return Stored{Ledger: l, meta: object.ObjectMeta}
 }
-
-// objectName is unambiguous because a namespace's name has no dot.
-func objectName(app types.NamespacedName) string { return app.Namespace + "." + app.Name }

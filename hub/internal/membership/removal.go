@@ -70,6 +70,11 @@ type Removal struct {
 	RecheckIn time.Duration
 }
 
+// Decide applies grace and budget to members whose absence the caller has established, each since the given time.
+func Decide(q Query, absent map[string]time.Time, now time.Time) Removal {
+	return decide(q, Selection{consistent: true}, absent, now)
+}
+
 // decide says who leaves. absent holds, for each member that could, since when it has been absent.
 func decide(q Query, s Selection, absent map[string]time.Time, now time.Time) Removal {
 	r := Removal{Record: q.Record}

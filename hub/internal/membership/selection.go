@@ -40,6 +40,12 @@ func (s Selection) Selects(c fleet.Cluster) bool {
 	return s.decided.Has(c.Name) && s.Bound(c)
 }
 
+// Bound reports whether a cluster is in a set that is bound to a namespace.
+func Bound(ctx context.Context, r client.Reader, namespace string, c fleet.Cluster) (bool, error) {
+	bound, err := readBoundSets(ctx, r, namespace)
+	return Selection{sets: bound}.Bound(c), err
+}
+
 func readSelection(ctx context.Context, r client.Reader, key types.NamespacedName) (Selection, error) {
 	bound, err := readBoundSets(ctx, r, key.Namespace)
 	if err != nil {

@@ -59,14 +59,9 @@ func Compile(appName string, t v1alpha1.ApplicationTemplate, overrides []v1alpha
 	}
 
 	path := field.NewPath("template")
-	spec, err := decodeObject(t.Spec.Raw, path.Child("spec"))
+	compiled, err := decode(appName, t, path)
 	if err != nil {
 		return nil, err
-	}
-	compiled := &Template{name: cmp.Or(t.Metadata.Name, appName)}
-	compiled.base.tree = map[string]any{
-		"metadata": map[string]any{"labels": untyped(t.Metadata.Labels), "annotations": untyped(t.Metadata.Annotations)},
-		"spec":     spec,
 	}
 	if _, err := compiled.base.compile(compiled.base.tree, path, 0); err != nil {
 		return nil, err
@@ -79,6 +74,22 @@ func Compile(appName string, t v1alpha1.ApplicationTemplate, overrides []v1alpha
 		compiled.overrides = append(compiled.overrides, next)
 	}
 	return compiled, nil
+}
+
+// Literal returns a template in which every string stands for itself.
+func Literal(appName string, t v1alpha1.ApplicationTemplate) (*Template, error) {
+	return decode(appName, t, nil)
+}
+
+func decode(appName string, t v1alpha1.ApplicationTemplate, path *field.Path) (*Template, error) {
+	spec, err := decodeObject(t.Spec.Raw, path.Child("spec"))
+	if err != nil {
+		return nil, err
+	}
+	return &Template{name: cmp.Or(t.Metadata.Name, appName), base: layer{tree: map[string]any{
+		"metadata": map[string]any{"labels": untyped(t.Metadata.Labels), "annotations": untyped(t.Metadata.Annotations)},
+		"spec":     spec,
+	}}}, nil
 }
 
 func compileOverride(in v1alpha1.Override, path *field.Path) (o override, err error) {

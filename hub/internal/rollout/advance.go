@@ -205,7 +205,7 @@ func (p *planner) owed(c recipient) bool {
 func (p *planner) tick(wave *roll, c recipient) {
 	trial, o := p.Ledger.Members[c.Name].Trial, judge(p.Ledger, c.Cluster)
 	switch {
-	case o.State == v1alpha1.AppHealthy && trial.Soak > 0 && !answer(p.Ledger, c.Cluster).Soaked:
+	case o.State == v1alpha1.AppHealthy && trial.Soak > 0 && !p.Ledger.Answer(c.Cluster).Soaked:
 		wave.Soaking++
 	case o.State == v1alpha1.AppHealthy:
 		wave.Healthy++

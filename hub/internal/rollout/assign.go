@@ -21,7 +21,7 @@ func (p *planner) differs(c recipient) bool {
 // prepare returns the assignment of a revision to a cluster, rendered from the given inputs or else its present ones.
 // touches is false if the cluster runs the same thing already, so that nothing is sent.
 func (p *planner) prepare(c fleet.Cluster, revision int64, in *render.Inputs) (next ledger.Assignment, touches, ok bool) {
-	if overtaken(p.Ledger, c) {
+	if p.Ledger.Overtaken(c) {
 		return next, false, false
 	}
 	next = ledger.Assignment{Sequence: p.sequence, Revision: revision}

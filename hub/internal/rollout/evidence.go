@@ -8,18 +8,9 @@ import (
 	"towline.io/towline/hub/internal/ledger"
 )
 
-// answer returns the cluster's report if it is about the standing order, else nil. It may be stale.
-func answer(l *ledger.Ledger, c fleet.Cluster) *v1alpha1.AppStatus {
-	a, r := l.Members[c.Name], c.App(l.App.String())
-	if a == nil || r == nil || r.Epoch != l.EpochOf(a) || r.Sequence != a.Sequence {
-		return nil
-	}
-	return r
-}
-
 // healthyOnce reports whether the cluster's last word on its standing order, however old, is that it is healthy.
 func healthyOnce(l *ledger.Ledger, c fleet.Cluster) bool {
-	r := answer(l, c)
+	r := l.Answer(c)
 	return r != nil && r.State == v1alpha1.AppHealthy
 }
 
@@ -29,26 +20,19 @@ func unproved(l *ledger.Ledger, c fleet.Cluster) bool {
 	return a != nil && (a.Trial.Rollout != "" || (a.Preempt || a.Trial.Timeout != 0) && !healthyOnce(l, c))
 }
 
-// overtaken reports whether the cluster holds a later order of this epoch than the ledger knows, as after the
-// hub's etcd is rolled back. Giving it new orders would in time count past that one, and pass for newer.
-func overtaken(l *ledger.Ledger, c fleet.Cluster) bool {
-	a, r := l.Members[c.Name], c.App(l.App.String())
-	return a != nil && r != nil && r.Epoch == l.Epoch && r.Sequence > a.Sequence
-}
-
 // judge says how a member stands against its standing order.
 func judge(l *ledger.Ledger, c fleet.Cluster) v1alpha1.Outcome {
 	if !c.Fresh {
 		return staleness(c)
 	}
-	if r := answer(l, c); r != nil {
+	if r := l.Answer(c); r != nil {
 		return r.Outcome
 	}
 	switch r := c.App(l.App.String()); {
 	case r != nil && r.State == v1alpha1.AppSkipped:
 		return r.Outcome
 	// A refusal from before a take-over is about to be overruled.
-	case r != nil && r.State == v1alpha1.AppAhead && (overtaken(l, c) || r.Epoch != l.Epoch && !l.TakeOver):
+	case r != nil && r.State == v1alpha1.AppAhead && (l.Overtaken(c) || r.Epoch != l.Epoch && !l.TakeOver):
 		return r.Outcome
 	case l.Members[c.Name] == nil:
 		return v1alpha1.Outcome{State: v1alpha1.AppProgressing, Message: "the cluster waits for its turn"}

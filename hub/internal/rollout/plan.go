@@ -151,7 +151,7 @@ func (p *planner) dismiss() {
 func (p *planner) muster() {
 	p.recipients = make([]recipient, 0, len(p.in.Selected))
 	for _, c := range p.in.Selected {
-		if retired(c) {
+		if c.Retired() {
 			p.drop(c.Name)
 		} else if c.Fleet != nil && !p.handsOff(c) {
 			p.recipients = append(p.recipients, recipient{Cluster: c})
@@ -162,10 +162,10 @@ func (p *planner) muster() {
 	}
 	for _, c := range p.in.Others {
 		switch {
-		case retired(c.Cluster):
+		case c.Cluster.Retired():
 			p.drop(c.Name)
 		case p.Ledger.Members[c.Name].Leaving():
-			if r := answer(p.Ledger, c.Cluster); r != nil && r.State == v1alpha1.AppRemoved {
+			if r := p.Ledger.Answer(c.Cluster); r != nil && r.State == v1alpha1.AppRemoved {
 				p.drop(c.Name)
 			}
 		case p.in.App.DeletionTimestamp != nil:
@@ -194,12 +194,6 @@ func (p *planner) reinstate(c fleet.Cluster) {
 func (p *planner) handsOff(c fleet.Cluster) bool {
 	r := c.App(p.app)
 	return c.Suspended() || r != nil && r.State == v1alpha1.AppSkipped
-}
-
-// retired reports whether the cluster takes no orders, by someone's decision. A FleetCluster that is merely missing,
-// as during a restore, decides nothing.
-func retired(c fleet.Cluster) bool {
-	return c.Fleet != nil && (c.Enrollment() == "" || c.Leaving() || c.Forgotten() || c.Autonomous())
 }
 
 // deliverAtOnce serves an app that has no rollout. Its target is stable once it is healthy wherever it is heard of.

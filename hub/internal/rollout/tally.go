@@ -57,7 +57,7 @@ func (t *tally) add(p Plan, c fleet.Cluster) {
 
 	t.Selected++
 	_, withheld := p.withheld[c.Name]
-	r := answer(p.Ledger, c)
+	r := p.Ledger.Answer(c)
 	updated := r != nil && a.Revision == p.Ledger.Target && p.invalid.Reason == "" && !withheld && o.State != v1alpha1.AppSkipped
 	if updated {
 		t.Updated++

@@ -1,26 +1,21 @@
-package application
+package ledger
 
 import (
 	"fmt"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/internal/wire"
 )
-
-// roomRecheck is how often an app that a full cluster has refused tries again.
-const roomRecheck = time.Minute
 
 var noRoom = v1alpha1.Outcome{State: v1alpha1.AppFailed, Layer: v1alpha1.LayerSpec, Message: fmt.Sprintf(
 	"the cluster already has %d apps, which is the limit; remove another, or take the cluster out of the Placement", wire.MaxApps)}
 
-// room counts each cluster's apps. A pass reserves its places, since others run beside it. The zero value is empty.
-type room struct {
+// Room counts each cluster's apps. A pass reserves its places, since others run beside it. The zero value is empty.
+type Room struct {
 	mu sync.Mutex
 	// taken counts, by cluster, the ledgers that name it and the reservations.
 	taken    map[string]int
@@ -32,7 +27,7 @@ type reservation struct {
 	refused  bool
 }
 
-func (r *room) add(cluster string, n int) {
+func (r *Room) add(cluster string, n int) {
 	if r.taken == nil {
 		r.taken = map[string]int{}
 	}
@@ -42,7 +37,7 @@ func (r *room) add(cluster string, n int) {
 }
 
 // follow keeps the count in step with the ledgers.
-func (r *room) follow(app types.NamespacedName, before, after *ledger.Ledger) {
+func (r *Room) follow(app types.NamespacedName, before, after *Ledger) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	was, is, own := membersOf(before), membersOf(after), r.reserved[app]
@@ -62,15 +57,15 @@ func (r *room) follow(app types.NamespacedName, before, after *ledger.Ledger) {
 	}
 }
 
-func membersOf(l *ledger.Ledger) map[string]*ledger.Assignment {
+func membersOf(l *Ledger) map[string]*Assignment {
 	if l == nil {
 		return nil
 	}
 	return l.Members
 }
 
-// reserve holds a place on a cluster that the app's ledger does not name, or returns why there is none.
-func (r *room) reserve(app types.NamespacedName, cluster string) v1alpha1.Outcome {
+// Reserve holds a place on a cluster that the app's ledger does not name, or returns why there is none.
+func (r *Room) Reserve(app types.NamespacedName, cluster string) v1alpha1.Outcome {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.reserved == nil {
@@ -91,8 +86,8 @@ func (r *room) reserve(app types.NamespacedName, cluster string) v1alpha1.Outcom
 	return v1alpha1.Outcome{}
 }
 
-// release gives back the places that a pass did not use, and reports whether it was refused any.
-func (r *room) release(app types.NamespacedName) (refused bool) {
+// Release gives back the places that a pass did not use, and reports whether it was refused any.
+func (r *Room) Release(app types.NamespacedName) (refused bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	own := r.reserved[app]
