@@ -31,7 +31,7 @@ var common = []string{
 	"branches, tags and version ranges are pinned by the hub, which must reach the repositories, unless pinning is off",
 	"a cluster that leaves the Placement loses the app only after a grace and within a budget, and never while it is offline",
 	"do not run both, since two Applications would manage the same resources; but deleting an ApplicationSet deletes the workloads " +
-		"while its Applications have Argo CD's resources finalizer, so first read \"Swapping over\" in docs/applicationsets.md",
+		"while its Applications have Argo CD's resources finalizer, so first read \"Swapping over\" in docs/convert.md",
 }
 
 // ApplicationSets converts every one in a stream of YAML or JSON, or none. Its error has a line for each cause.

@@ -60,7 +60,7 @@ var signatures = []signature{
 func resultOf(name string, args []expression) (kind, error) {
 	at := slices.IndexFunc(signatures, func(s signature) bool { return slices.Contains(strings.Fields(s.names), name) })
 	if at < 0 {
-		return "", errors.New("cannot be converted; docs/applicationsets.md lists those that can")
+		return "", errors.New("cannot be converted; docs/convert.md lists those that can")
 	}
 	s := signatures[at]
 	if n := len(args); n < len(s.args) || n > len(s.args) && !s.variadic || n > maxArguments {
