@@ -1,5 +1,7 @@
 package wire
 
+import "strings"
+
 // The limits of an inventory, which also has at most MaxApps entries.
 const (
 	// MaxApplicationBytes is the size of a whole Application on the wire.
@@ -17,3 +19,16 @@ const (
 	// MaxNameBytes is the longest name in Kubernetes.
 	MaxNameBytes = 253
 )
+
+// The lengths of the lists in an Application's status.
+const (
+	MaxConditions = 16
+	MaxHistory    = 10
+	MaxImages     = 64
+)
+
+// HubApplication returns the name of the Application on the hub that an order's app stands for, if it is one.
+func HubApplication(app string) (name string, ok bool) {
+	_, name, ok = strings.Cut(app, "/application:")
+	return name, ok
+}

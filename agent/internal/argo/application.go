@@ -42,9 +42,15 @@ type Status struct {
 	Resources      []Resource      `json:"resources"`
 	OperationState *OperationState `json:"operationState"`
 	ReconciledAt   string          `json:"reconciledAt"`
+	History        []PastSync      `json:"history"`
+	SourceType     string          `json:"sourceType"`
+	SourceTypes    []string        `json:"sourceTypes"`
+	Summary        struct {
+		Images []string `json:"images"`
+	} `json:"summary"`
 	// Renders says that not every resource is to be pruned. Trim sets it.
 	Renders bool `json:"-"`
-	// Fingerprint changes with any of the resources, also those that Trim drops. Trim sets it.
+	// Fingerprint changes with anything that Trim drops. Trim sets it.
 	Fingerprint uint64 `json:"-"`
 }
 
@@ -78,7 +84,11 @@ type Resource struct {
 	HookPhase string `json:"hookPhase"`
 	Health    Health `json:"health"`
 
-	RequiresPruning bool `json:"requiresPruning"`
+	RequiresPruning bool   `json:"requiresPruning"`
+	Hook            bool   `json:"hook"`
+	HookType        string `json:"hookType"`
+	SyncPhase       string `json:"syncPhase"`
+	SyncWave        int64  `json:"syncWave"`
 }
 
 // Degraded reports whether the resource has failed its health check.
@@ -94,9 +104,11 @@ func (a *Application) Trim() {
 	a.ManagedFields = nil
 	if a.Status.Fingerprint == 0 {
 		hash := fnv.New64a()
-		_ = json.NewEncoder(hash).Encode(a.Status.Resources) // neither strings nor a hash can fail
+		dropped := []any{a.Status.Resources, a.Status.OperationState.Results(), a.Status.History, a.Status.Summary}
+		_ = json.NewEncoder(hash).Encode(dropped) // neither plain fields nor a hash can fail
 		a.Status.Fingerprint = hash.Sum64()
 	}
+	a.Status.History, a.Status.Summary.Images = nil, nil
 	a.Status.Renders = a.Status.Renders || slices.ContainsFunc(a.Status.Resources, func(r Resource) bool { return !r.RequiresPruning })
 	a.Status.Resources = firstOf(a.Status.Resources, Resource.Degraded)
 	if op := a.Status.OperationState; op != nil && op.SyncResult != nil {

@@ -23,6 +23,10 @@ type Sync struct {
 	Sources     []json.RawMessage `json:"sources,omitempty"`
 	Prune       bool              `json:"prune,omitempty"`
 	SyncOptions []string          `json:"syncOptions,omitempty"`
+
+	DryRun       bool            `json:"dryRun,omitempty"`
+	Resources    json.RawMessage `json:"resources,omitempty"`
+	SyncStrategy json.RawMessage `json:"syncStrategy,omitempty"`
 }
 
 // Initiator is who asked for a sync.
@@ -35,6 +39,9 @@ type Initiator struct {
 // OperationState is the running or the last sync.
 type OperationState struct {
 	Operation struct {
+		Sync struct {
+			Prune bool `json:"prune,omitempty"`
+		} `json:"sync,omitzero"`
 		InitiatedBy Initiator `json:"initiatedBy"`
 		Info        []Info    `json:"info,omitempty"`
 	} `json:"operation"`
@@ -52,6 +59,23 @@ type SyncResult struct {
 	Source    json.RawMessage   `json:"source"`
 	Sources   []json.RawMessage `json:"sources"`
 	Resources []Resource        `json:"resources"`
+}
+
+// PastSync is a sync that succeeded.
+type PastSync struct {
+	Revisions
+	ID          int64     `json:"id"`
+	StartedAt   string    `json:"deployStartedAt"`
+	FinishedAt  string    `json:"deployedAt"`
+	InitiatedBy Initiator `json:"initiatedBy"`
+}
+
+// Results returns what the sync has done with each object.
+func (o *OperationState) Results() []Resource {
+	if o == nil || o.SyncResult == nil {
+		return nil
+	}
+	return o.SyncResult.Resources
 }
 
 // Failed reports whether the sync has ended without success.

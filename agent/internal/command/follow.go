@@ -40,7 +40,7 @@ func followSync(e Entry, live *argo.Application) Entry {
 	if ended := Ended(live); ended.Sequence == e.Sequence {
 		return ended
 	}
-	if op := live.Status.OperationState; live.Operation != nil && (op == nil || sequenceOf(op) == e.Sequence) {
+	if op := live.Status.OperationState; live.Operation != nil && (op == nil || SequenceOf(op) == e.Sequence) {
 		return e.in(running, "")
 	}
 	return e.Failed("another sync took its place before the outcome was seen")
@@ -49,10 +49,10 @@ func followSync(e Entry, live *argo.Application) Entry {
 // Ended returns the outcome of the Application's last sync if that was commanded and is over, or else the zero value.
 func Ended(live *argo.Application) Entry {
 	op := live.Status.OperationState
-	if op == nil || sequenceOf(op) == 0 {
+	if op == nil || SequenceOf(op) == 0 {
 		return Entry{}
 	}
-	switch e := (Entry{Sequence: sequenceOf(op), UID: live.UID}); {
+	switch e := (Entry{Sequence: SequenceOf(op), UID: live.UID}); {
 	case op.Failed():
 		return e.Failed(judge.Clean(judge.SyncFailure(op)))
 	case op.Phase == "Succeeded":
@@ -61,7 +61,8 @@ func Ended(live *argo.Application) Entry {
 	return Entry{}
 }
 
-func sequenceOf(op *argo.OperationState) int64 {
+// SequenceOf returns that of the command which asked for a sync, or zero.
+func SequenceOf(op *argo.OperationState) int64 {
 	for _, info := range op.Operation.Info {
 		if sequence, err := strconv.ParseInt(info.Value, 10, 64); info.Name == infoName && err == nil {
 			return sequence

@@ -12,9 +12,14 @@ import (
 
 // Want takes the hub's request. What does not fit is dropped, like what cannot be read, since the hub asks again.
 func (inv *Inventory) Want(wanted *pb.Wanted) {
-	for _, name := range wanted.GetApplications() {
+	offer(inv.wanted, wanted.GetApplications())
+	offer(inv.wantedStatuses, wanted.GetStatuses())
+}
+
+func offer(queue chan<- string, names []string) {
+	for _, name := range names {
 		select {
-		case inv.wanted <- name:
+		case queue <- name:
 		default:
 		}
 	}
@@ -28,6 +33,10 @@ func (inv *Inventory) answer(ctx context.Context) {
 		case name := <-inv.wanted:
 			if err := inv.fetch(ctx, name); err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
 				inv.log.Warn("cannot read an Application for the hub's mirror", "application", name, "error", err)
+			}
+		case app := <-inv.wantedStatuses:
+			if err := inv.fetchStatus(ctx, app); err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+				inv.log.Warn("cannot read an Application's status for the hub", "app", app, "error", err)
 			}
 		}
 	}

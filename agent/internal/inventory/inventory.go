@@ -1,5 +1,6 @@
 // Package inventory tells the hub about the Applications and AppProjects that Towline does not own. It keeps only an
-// entry for each Application, and reads a whole one when the hub asks for it.
+// entry for each Application, and reads a whole one when the hub asks for it. It answers in the same way for the
+// status of an Application that was delivered from the hub.
 package inventory
 
 import (
@@ -25,18 +26,20 @@ const pace = 500 * time.Millisecond
 type Inventory struct {
 	clients *kube.Clients
 	// listed is closed once every Application has been seen.
-	listed  <-chan struct{}
-	wake    func()
-	log     *slog.Logger
-	changes chan struct{}
-	wanted  chan string
+	listed         <-chan struct{}
+	wake           func()
+	log            *slog.Logger
+	changes        chan struct{}
+	wanted         chan string
+	wantedStatuses chan string
 
 	mu       sync.Mutex
 	entries  map[string]*pb.Entry
 	projects *pb.LocalProjects
 	// answers are whole Applications that have yet to be sent.
-	answers map[string]*pb.Application
-	told    told
+	answers  map[string]*pb.Application
+	statuses map[string]*pb.WholeStatus
+	told     told
 }
 
 // told is what the current stream has carried.
@@ -53,6 +56,7 @@ func New(clients *kube.Clients, listed <-chan struct{}, wake func(), log *slog.L
 	return &Inventory{
 		clients: clients, listed: listed, wake: wake, log: log,
 		changes: make(chan struct{}, 1), wanted: make(chan string, 2*wire.MaxWanted),
+		wantedStatuses: make(chan string, 8*wire.MaxWanted), statuses: map[string]*pb.WholeStatus{},
 		entries: map[string]*pb.Entry{}, answers: map[string]*pb.Application{}, told: told{digests: map[string]string{}},
 	}
 }
@@ -114,6 +118,7 @@ func (inv *Inventory) Snapshot(status *pb.Status) {
 	inv.mu.Lock()
 	inv.told = told{digests: map[string]string{}}
 	clear(inv.answers)
+	clear(inv.statuses)
 	inv.mu.Unlock()
 	inv.Next(status)
 }
@@ -144,7 +149,14 @@ func (inv *Inventory) Next(status *pb.Status) (more bool) {
 	if proto.Size(batch) > 0 {
 		status.Inventory = batch
 	}
-	return !inv.told.settled || len(inv.answers) > 0
+	for app, answer := range inv.statuses {
+		if proto.Size(status) >= wire.BatchBytes {
+			break
+		}
+		status.Statuses = append(status.Statuses, answer)
+		delete(inv.statuses, app)
+	}
+	return !inv.told.settled || len(inv.answers)+len(inv.statuses) > 0
 }
 
 // catchUp adds what the stream lacks of the first wire.MaxApps entries, and reports whether all of that fitted.

@@ -14,8 +14,6 @@ import (
 	pb "towline.io/towline/proto/towline/v1"
 )
 
-const maxConditions = 16
-
 // statusOf returns any Application's status, with as many resources as fit in room bytes. It leaves out the sources
 // that Argo CD repeats there, with their values and parameters.
 func statusOf(live argo.Status, room int) *pb.ApplicationStatus {
@@ -23,7 +21,7 @@ func statusOf(live argo.Status, room int) *pb.ApplicationStatus {
 		Sync: word(cmp.Or(live.Sync.Status, "Unknown")), Health: word(cmp.Or(live.Health.Status, "Unknown")),
 		Revisions: revisionsOf(live.Sync.Revisions), Operation: operationOf(live.OperationState),
 	}
-	for _, c := range first(live.Conditions, maxConditions) {
+	for _, c := range first(live.Conditions, wire.MaxConditions) {
 		status.Conditions = append(status.Conditions, &pb.Condition{Type: name(c.Type), Message: judge.Clean(c.Message)})
 	}
 	room -= proto.Size(status)
@@ -48,7 +46,7 @@ func filter(resources []argo.Resource, well bool) []argo.Resource {
 func resourceOf(r argo.Resource) *pb.Resource {
 	resource := &pb.Resource{
 		Group: name(r.Group), Version: name(r.Version), Kind: name(r.Kind), Namespace: name(r.Namespace), Name: name(r.Name),
-		Sync: word(r.Status), Health: word(r.Health.Status), RequiresPruning: r.RequiresPruning,
+		Sync: word(r.Status), Health: word(r.Health.Status), RequiresPruning: r.RequiresPruning, Hook: r.Hook, SyncWave: r.SyncWave,
 	}
 	if r.Health.Message != "" {
 		resource.Message = wire.Clip(judge.Clean(r.Health.Message), wire.MaxNoteBytes)

@@ -58,6 +58,12 @@ func Application(app *argo.Application, desired json.RawMessage, refreshed bool)
 	return state(app, want)
 }
 
+// Compared reports whether an Application's status, good or bad, is about the desired spec.
+func Compared(app *argo.Application, desired json.RawMessage, refreshed bool) bool {
+	verdict, decided := comparison(app, desired, parseTarget(desired), refreshed)
+	return !decided || verdict.State == pb.State_STATE_FAILED
+}
+
 // comparison decides unless Argo CD has compared the target without error.
 func comparison(app *argo.Application, desired json.RawMessage, want target, refreshed bool) (Verdict, bool) {
 	switch {

@@ -3,6 +3,7 @@ package spoke
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -13,10 +14,12 @@ import (
 
 	"towline.io/towline/agent/internal/argo"
 	"towline.io/towline/agent/internal/command"
+	"towline.io/towline/agent/internal/inventory"
 	"towline.io/towline/agent/internal/judge"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/store"
 	"towline.io/towline/agent/internal/trial"
+	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
 )
 
@@ -201,7 +204,7 @@ func (s *Spoke) publish(a *app, verdict judge.Verdict) {
 	a.verdict = verdict
 	report := a.record.Held.Report(key, verdict.State)
 	report.Layer, report.Message, report.Soaked = verdict.Layer, verdict.Message, a.soaked
-	report.Adopted, report.Command = s.adopted(key), a.answer
+	report.Adopted, report.Command, report.StatusDigest = s.adopted(key), a.answer, a.statusDigest()
 
 	if a.lastSpec() != a.uses { // only this worker writes it
 		defer s.supplier.Changed()
@@ -225,6 +228,18 @@ func (s *Spoke) publish(a *app, verdict judge.Verdict) {
 		a.repeat = false
 		s.outbox.Repeat(key)
 	}
+}
+
+// statusDigest vouches for the status of a hub Application that this pass has found compared.
+func (a *app) statusDigest() string {
+	live := a.judged
+	if _, whole := wire.HubApplication(a.record.App); !whole || live == nil {
+		return ""
+	}
+	if !judge.Compared(live, json.RawMessage(a.record.Desired.Spec), a.refreshed == live.UID) {
+		return ""
+	}
+	return inventory.StatusDigest(live)
 }
 
 func (a *app) lastSpec() string {

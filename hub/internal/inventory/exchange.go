@@ -146,7 +146,7 @@ func (e *exchange) Fill(batch *towlinev1.Orders) {
 		}
 	}
 	if names != nil {
-		batch.Wanted = &towlinev1.Wanted{Applications: names}
+		batch.Wanted = &towlinev1.Wanted{Applications: names, Statuses: batch.Wanted.GetStatuses()}
 	}
 }
 

@@ -3,6 +3,8 @@
 //
 // The hub keeps an entry for each Application and a few words about each mirror. When the two differ, it asks the
 // agent for the whole Application, and holds that only until it is written.
+//
+// The status of a hub Application that Towline delivers comes back in the same way: see Statuses.
 package inventory
 
 import (
@@ -56,8 +58,8 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) (*Topic, error) 
 	if t.mirrors, err = newMirrors(client, t.changed); err != nil {
 		return nil, err
 	}
-	t.copying = newLoop(t.log, t.mirrors.listed, t.copy, false)
-	t.tending = newLoop(t.log, t.mirrors.listed, t.tend, true)
+	t.copying = newLoop(t.log.WithName("mirrors"), t.mirrors.listed, t.copy, false)
+	t.tending = newLoop(t.log.WithName("mirrors"), t.mirrors.listed, t.tend, true)
 	if _, err := fleet.Follow(ctx, mgr.GetCache(), &v1alpha1.FleetCluster{}, t.clusterChanged); err != nil {
 		return nil, err
 	}
@@ -118,7 +120,15 @@ func (t *Topic) copySoon(cluster string) {
 
 // speaksFor reports whether this replica is the one to write a cluster's mirrors.
 func (t *Topic) speaksFor(c fleet.Cluster) bool {
-	return mirrored(c) && c.Fleet.Status.Link.Replica == t.Replica && meta.IsStatusConditionTrue(c.Fleet.Status.Conditions, v1alpha1.ConditionFresh)
+	return mirrored(c) && holder(c.Fleet) == t.Replica
+}
+
+// holder names the replica that has a fresh cluster's stream. It is empty for any other cluster.
+func holder(c *v1alpha1.FleetCluster) string {
+	if c == nil || !meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionFresh) {
+		return ""
+	}
+	return c.Status.Link.Replica
 }
 
 // mirrored reports whether a cluster is to have mirrors.

@@ -20,10 +20,10 @@ const (
 	maxPassDelay = 10 * time.Second
 )
 
-// A pass does a bounded part of one cluster's work, and returns when to come back, or zero.
-type pass func(ctx context.Context, cluster string) (again time.Duration, err error)
+// A pass does a bounded part of the work for one cluster or one app, and returns when to come back, or zero.
+type pass func(ctx context.Context, key string) (again time.Duration, err error)
 
-// loop is a manager.Runnable that runs passes once the mirrors are listed, which may be never. A controller would
+// loop is a manager.Runnable that runs passes once Applications are listed, which may be never. A controller would
 // stop the hub over that.
 type loop struct {
 	log    logr.Logger
@@ -38,7 +38,8 @@ func newLoop(log logr.Logger, listed toolscache.InformerSynced, pass pass, leade
 	return &loop{log: log, listed: listed, pass: pass, leader: leader, queue: queue}
 }
 
-func (l *loop) soon(cluster string) { l.queue.AddAfter(cluster, gather) }
+func (l *loop) soon(key string) { l.queue.AddAfter(key, gather) }
+func (l *loop) now(key string)  { l.queue.Add(key) }
 
 // NeedLeaderElection implements manager.LeaderElectionRunnable.
 func (l *loop) NeedLeaderElection() bool { return l.leader }
@@ -61,24 +62,24 @@ func (l *loop) Start(ctx context.Context) error {
 }
 
 func (l *loop) work(ctx context.Context) bool {
-	cluster, shutdown := l.queue.Get()
+	key, shutdown := l.queue.Get()
 	if shutdown {
 		return false
 	}
-	defer l.queue.Done(cluster)
+	defer l.queue.Done(key)
 	bounded, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	again, err := l.pass(bounded, cluster)
+	again, err := l.pass(bounded, key)
 	if err != nil {
 		if ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-			l.log.Error(err, "Cannot keep a cluster's mirrors", "cluster", cluster)
+			l.log.Error(err, "Cannot keep Applications up to date", "for", key)
 		}
-		l.queue.AddRateLimited(cluster)
+		l.queue.AddRateLimited(key)
 		return true
 	}
-	l.queue.Forget(cluster)
+	l.queue.Forget(key)
 	if again > 0 {
-		l.queue.AddAfter(cluster, again)
+		l.queue.AddAfter(key, again)
 	}
 	return true
 }

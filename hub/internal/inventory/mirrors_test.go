@@ -19,6 +19,13 @@ import (
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
+func installArgoCD(t *testing.T) {
+	crds, err := toolcache.CRDs("argocd")
+	must(t, err)
+	_, err = envtest.InstallCRDs(api.Config, envtest.CRDInstallOptions{Paths: []string{crds}, MaxTime: time.Minute})
+	must(t, err)
+}
+
 func TestMirrors(t *testing.T) {
 	a, b := startReplica(t, "a"), startReplica(t, "b")
 
@@ -27,10 +34,7 @@ func TestMirrors(t *testing.T) {
 	if local := describe(early.exchange, metav1.ConditionTrue).Local; local.Healthy != 1 {
 		t.Errorf("without Argo CD's CRDs, the status has %+v", local)
 	}
-	crds, err := toolcache.CRDs("argocd")
-	must(t, err)
-	_, err = envtest.InstallCRDs(api.Config, envtest.CRDInstallOptions{Paths: []string{crds}, MaxTime: time.Minute})
-	must(t, err)
+	installArgoCD(t)
 	early.awaitRevision("orders", "v1")
 
 	for name, test := range map[string]func(*testing.T, *Topic, *Topic){

@@ -17,6 +17,9 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .spec.application.kind
+      name: Kind
+      type: string
     - jsonPath: .spec.application.namespace
       name: Namespace of app
       type: string
@@ -29,6 +32,9 @@ spec:
     - jsonPath: .spec.clusters
       name: Clusters
       type: integer
+    - jsonPath: .spec.heldRemoval.count
+      name: Held
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -38,7 +44,8 @@ spec:
         description: |-
           FleetRollout is the ledger of one FleetApplication: which cluster is given which revision, and which is leaving.
           It lives in Towline's namespace, is named <namespace>.<name> after its app, and is written by the hub's leader alone.
-          It has no status, since backups drop that.
+          It has no status, since backups drop that. An Application that the hub delivers has one too, and so has its ApplicationSet
+          once any of its Applications has left.
         properties:
           apiVersion:
             description: |-
@@ -61,12 +68,18 @@ spec:
             description: FleetRolloutSpec is the stored ledger.
             properties:
               application:
-                description: Application is the FleetApplication, by name, so that
+                description: Application is what the ledger is for, by name, so that
                   it still matches after a restore.
                 properties:
+                  kind:
+                    description: Kind is absent for a FleetApplication.
+                    enum:
+                    - Application
+                    - ApplicationSet
+                    type: string
                   name:
                     description: Name of the app.
-                    maxLength: 63
+                    maxLength: 253
                     type: string
                   namespace:
                     description: Namespace of the app.
@@ -85,6 +98,36 @@ spec:
                 format: int32
                 minimum: 1
                 type: integer
+              heldRemoval:
+                description: HeldRemoval is set while the removal of an ApplicationSet's
+                  Applications waits for approval.
+                properties:
+                  clusters:
+                    description: Clusters are the first of the set, by name.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 50
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  count:
+                    description: Count is the size of the set.
+                    format: int32
+                    type: integer
+                  id:
+                    description: ID names exactly this set. The annotation towline.io/approve-removal
+                      approves it.
+                    maxLength: 32
+                    type: string
+                  message:
+                    description: Message says why they are held.
+                    maxLength: 512
+                    type: string
+                required:
+                - count
+                - id
+                - message
+                type: object
               payload:
                 description: Payload is private to the hub.
                 format: byte
@@ -103,9 +146,11 @@ spec:
         - spec
         type: object
         x-kubernetes-validations:
-        - message: the name must be <namespace>.<name> of the application
-          rule: self.metadata.name == self.spec.application.__namespace__ + '.' +
-            self.spec.application.name
+        - message: the name must be <namespace>.<name> of a FleetApplication, and
+            have no dot for any other kind
+          rule: 'has(self.spec.application.kind) ? !self.metadata.name.contains(''.'')
+            : self.metadata.name == self.spec.application.__namespace__ + ''.'' +
+            self.spec.application.name'
     served: true
     storage: true
     subresources: {}

@@ -58,12 +58,12 @@ rules:
   verbs: [get]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [fleetapplications.towline.io]
+  resourceNames: [fleetapplications.towline.io, applications.argoproj.io]
   verbs: [get]
-# The mirrors of autonomous clusters, in each one's namespace.
+# The mirrors of autonomous clusters, in each one's namespace, and the Applications that the hub delivers.
 - apiGroups: [argoproj.io]
   resources: [applications]
-  verbs: [get, list, watch, create, update, delete]
+  verbs: [get, list, watch, create, update, patch, delete]
 # Membership.
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters, managedclustersets, managedclustersetbindings, placements, placementdecisions]
@@ -190,6 +190,40 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: towline-hub-generators
+  namespace: "openshift-gitops"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+# RBAC cannot limit these to the hub's own objects. The policy below does.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create, patch, delete]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [argocd-cm, acm-placement, ocm-placement-generator]
+  verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: towline-placement-generator
+  namespace: "openshift-gitops"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+rules:
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [placementdecisions]
+  verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: towline-hub-argocd
   namespace: "openshift-gitops"
   labels:
@@ -260,6 +294,31 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: towline-hub-generators
+  namespace: "openshift-gitops"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: towline-hub-generators}
+subjects:
+- {kind: ServiceAccount, name: towline-hub, namespace: "towline-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: towline-placement-generator
+  namespace: "openshift-gitops"
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: towline-placement-generator}
+subjects:
+# The ApplicationSet controller and argocd-server both run generators, under names that each installer picks.
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts:openshift-gitops"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -359,6 +418,7 @@ spec:
         - --agent-image=$(RELATED_IMAGE_AGENT)
         - --agent-cert-lifetime=720h
         - --argocd-namespace=openshift-gitops
+        - --generators=true
         - --pinning=true
         - --pinning-interval=1m
         env:
@@ -473,6 +533,38 @@ spec:
       'setting ' + variables.given[0] + ' needs the verb "approve" on ' + request.resource.resource + ' in namespace "' + request.namespace + '"'
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: towline-generators
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "openshift-gitops"}
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [CREATE, UPDATE, DELETE]
+      resources: [secrets, configmaps]
+  matchConditions:
+  - name: hub
+    expression: request.userInfo.username == 'system:serviceaccount:towline-system:towline-hub'
+  validations:
+  - expression: >-
+      request.resource.resource != 'secrets' || [object, oldObject].all(s, s == null ||
+      s.metadata.name == s.metadata.?labels[?'towline.io/cluster'].orValue('') + '-towline-cluster' &&
+      s.metadata.?labels[?'argocd.argoproj.io/secret-type'].orValue('') == 'cluster' &&
+      s.type == 'Opaque' && !s.?data.?config.hasValue())
+    reason: Forbidden
+    message: Towline's hub may write only its own cluster Secrets, which hold no credential
+  - expression: request.resource.resource != 'configmaps' || object.metadata.name in ['acm-placement', 'ocm-placement-generator']
+    reason: Forbidden
+    message: Towline's hub may create only the ConfigMaps of the Placement generator
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: towline-approvals
@@ -481,4 +573,15 @@ metadata:
     app.kubernetes.io/version: "v0.1.0"
 spec:
   policyName: towline-approvals
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: towline-generators
+  labels:
+    app.kubernetes.io/name: towline
+    app.kubernetes.io/version: "v0.1.0"
+spec:
+  policyName: towline-generators
   validationActions: [Deny]

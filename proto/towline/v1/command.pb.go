@@ -205,8 +205,10 @@ func (*Command_Terminate) isCommand_Verb() {}
 
 // Sync syncs the Application to its spec, once sync windows allow.
 type Sync struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Prune         bool                   `protobuf:"varint,1,opt,name=prune,proto3" json:"prune,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Prune bool                   `protobuf:"varint,1,opt,name=prune,proto3" json:"prune,omitempty"`
+	// The operation of an Application on the hub, as JSON. If set, it says what to sync and how, in place of the spec.
+	Operation     []byte `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +248,13 @@ func (x *Sync) GetPrune() bool {
 		return x.Prune
 	}
 	return false
+}
+
+func (x *Sync) GetOperation() []byte {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
 }
 
 // Refresh has Argo CD compare the Application again.
@@ -404,9 +413,10 @@ const file_towline_v1_command_proto_rawDesc = "" +
 	"\x04sync\x18\x03 \x01(\v2\x10.towline.v1.SyncH\x00R\x04sync\x12/\n" +
 	"\arefresh\x18\x04 \x01(\v2\x13.towline.v1.RefreshH\x00R\arefresh\x125\n" +
 	"\tterminate\x18\x05 \x01(\v2\x15.towline.v1.TerminateH\x00R\tterminateB\x06\n" +
-	"\x04verb\"\x1c\n" +
+	"\x04verb\":\n" +
 	"\x04Sync\x12\x14\n" +
-	"\x05prune\x18\x01 \x01(\bR\x05prune\"\x1d\n" +
+	"\x05prune\x18\x01 \x01(\bR\x05prune\x12\x1c\n" +
+	"\toperation\x18\x02 \x01(\fR\toperation\"\x1d\n" +
 	"\aRefresh\x12\x12\n" +
 	"\x04hard\x18\x01 \x01(\bR\x04hard\"\v\n" +
 	"\tTerminate\"u\n" +

@@ -362,8 +362,10 @@ func (x *LocalProject) GetNamespaces() []string {
 
 // Wanted asks for whole Applications. The agent answers as it can, and the hub asks again for what does not come.
 type Wanted struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Applications  []string               `protobuf:"bytes,1,rep,name=applications,proto3" json:"applications,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Applications []string               `protobuf:"bytes,1,rep,name=applications,proto3" json:"applications,omitempty"`
+	// Apps, as in Order.app, whose WholeStatus is wanted.
+	Statuses      []string `protobuf:"bytes,2,rep,name=statuses,proto3" json:"statuses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -405,6 +407,84 @@ func (x *Wanted) GetApplications() []string {
 	return nil
 }
 
+func (x *Wanted) GetStatuses() []string {
+	if x != nil {
+		return x.Statuses
+	}
+	return nil
+}
+
+// WholeStatus is the status of a delivered hub Application, from one read.
+type WholeStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	App   string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The hub believes the status only while a Report has this as its status_digest.
+	Digest string             `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Status *ApplicationStatus `protobuf:"bytes,3,opt,name=status,proto3" json:"status,omitempty"`
+	// The last comparison, in Unix seconds by the cluster's clock. The digest covers only whether it follows the last sync.
+	Reconciled    int64 `protobuf:"varint,4,opt,name=reconciled,proto3" json:"reconciled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WholeStatus) Reset() {
+	*x = WholeStatus{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WholeStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WholeStatus) ProtoMessage() {}
+
+func (x *WholeStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WholeStatus.ProtoReflect.Descriptor instead.
+func (*WholeStatus) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *WholeStatus) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *WholeStatus) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *WholeStatus) GetStatus() *ApplicationStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *WholeStatus) GetReconciled() int64 {
+	if x != nil {
+		return x.Reconciled
+	}
+	return 0
+}
+
 // Application is all of an Application that may leave its cluster. Inline Helm values, parameters, patches, plugin
 // settings, labels and annotations can hold secrets, and have no field.
 type Application struct {
@@ -426,7 +506,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_towline_v1_inventory_proto_msgTypes[6]
+	mi := &file_towline_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +518,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_inventory_proto_msgTypes[6]
+	mi := &file_towline_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +531,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Application) GetName() string {
@@ -525,7 +605,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_towline_v1_inventory_proto_msgTypes[7]
+	mi := &file_towline_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +617,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_inventory_proto_msgTypes[7]
+	mi := &file_towline_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +630,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Source) GetRepoUrl() string {
@@ -599,7 +679,7 @@ type Automation struct {
 
 func (x *Automation) Reset() {
 	*x = Automation{}
-	mi := &file_towline_v1_inventory_proto_msgTypes[8]
+	mi := &file_towline_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +691,7 @@ func (x *Automation) String() string {
 func (*Automation) ProtoMessage() {}
 
 func (x *Automation) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_inventory_proto_msgTypes[8]
+	mi := &file_towline_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +704,7 @@ func (x *Automation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Automation.ProtoReflect.Descriptor instead.
 func (*Automation) Descriptor() ([]byte, []int) {
-	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Automation) GetPrune() bool {
@@ -655,13 +735,18 @@ type ApplicationStatus struct {
 	// If they do not all fit, those that are well are left out first, and counted.
 	Resources        []*Resource `protobuf:"bytes,6,rep,name=resources,proto3" json:"resources,omitempty"`
 	OmittedResources int32       `protobuf:"varint,7,opt,name=omitted_resources,json=omittedResources,proto3" json:"omitted_resources,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The rest is only in a WholeStatus. The newest syncs, oldest first.
+	History []*PastSync `protobuf:"bytes,8,rep,name=history,proto3" json:"history,omitempty"`
+	Images  []string    `protobuf:"bytes,9,rep,name=images,proto3" json:"images,omitempty"`
+	// One for each source.
+	SourceTypes   []string `protobuf:"bytes,10,rep,name=source_types,json=sourceTypes,proto3" json:"source_types,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplicationStatus) Reset() {
 	*x = ApplicationStatus{}
-	mi := &file_towline_v1_inventory_proto_msgTypes[9]
+	mi := &file_towline_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +758,7 @@ func (x *ApplicationStatus) String() string {
 func (*ApplicationStatus) ProtoMessage() {}
 
 func (x *ApplicationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_inventory_proto_msgTypes[9]
+	mi := &file_towline_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +771,7 @@ func (x *ApplicationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationStatus.ProtoReflect.Descriptor instead.
 func (*ApplicationStatus) Descriptor() ([]byte, []int) {
-	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ApplicationStatus) GetSync() string {
@@ -738,6 +823,113 @@ func (x *ApplicationStatus) GetOmittedResources() int32 {
 	return 0
 }
 
+func (x *ApplicationStatus) GetHistory() []*PastSync {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *ApplicationStatus) GetImages() []string {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
+func (x *ApplicationStatus) GetSourceTypes() []string {
+	if x != nil {
+		return x.SourceTypes
+	}
+	return nil
+}
+
+// PastSync is a sync that succeeded.
+type PastSync struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Revisions []string               `protobuf:"bytes,2,rep,name=revisions,proto3" json:"revisions,omitempty"`
+	// In Unix seconds, by the cluster's clock.
+	Started       int64  `protobuf:"varint,3,opt,name=started,proto3" json:"started,omitempty"`
+	Finished      int64  `protobuf:"varint,4,opt,name=finished,proto3" json:"finished,omitempty"`
+	Automated     bool   `protobuf:"varint,5,opt,name=automated,proto3" json:"automated,omitempty"`
+	Username      string `protobuf:"bytes,6,opt,name=username,proto3" json:"username,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastSync) Reset() {
+	*x = PastSync{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastSync) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastSync) ProtoMessage() {}
+
+func (x *PastSync) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastSync.ProtoReflect.Descriptor instead.
+func (*PastSync) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PastSync) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *PastSync) GetRevisions() []string {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
+func (x *PastSync) GetStarted() int64 {
+	if x != nil {
+		return x.Started
+	}
+	return 0
+}
+
+func (x *PastSync) GetFinished() int64 {
+	if x != nil {
+		return x.Finished
+	}
+	return 0
+}
+
+func (x *PastSync) GetAutomated() bool {
+	if x != nil {
+		return x.Automated
+	}
+	return false
+}
+
+func (x *PastSync) GetUsername() string {
+	if x != nil {
+		return x.Username
+	}
+	return ""
+}
+
 // Condition is an error or a warning of Argo CD's.
 type Condition struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -749,7 +941,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_towline_v1_inventory_proto_msgTypes[10]
+	mi := &file_towline_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +953,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_inventory_proto_msgTypes[10]
+	mi := &file_towline_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +966,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Condition) GetType() string {
@@ -798,17 +990,24 @@ type Operation struct {
 	Message   string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	Revisions []string               `protobuf:"bytes,3,rep,name=revisions,proto3" json:"revisions,omitempty"`
 	// In Unix seconds, by the cluster's clock. Zero is not yet.
-	Started       int64 `protobuf:"varint,4,opt,name=started,proto3" json:"started,omitempty"`
-	Finished      int64 `protobuf:"varint,5,opt,name=finished,proto3" json:"finished,omitempty"`
-	Retries       int64 `protobuf:"varint,6,opt,name=retries,proto3" json:"retries,omitempty"`
-	Automated     bool  `protobuf:"varint,7,opt,name=automated,proto3" json:"automated,omitempty"`
+	Started   int64 `protobuf:"varint,4,opt,name=started,proto3" json:"started,omitempty"`
+	Finished  int64 `protobuf:"varint,5,opt,name=finished,proto3" json:"finished,omitempty"`
+	Retries   int64 `protobuf:"varint,6,opt,name=retries,proto3" json:"retries,omitempty"`
+	Automated bool  `protobuf:"varint,7,opt,name=automated,proto3" json:"automated,omitempty"`
+	// The rest is only in a WholeStatus.
+	Username string `protobuf:"bytes,8,opt,name=username,proto3" json:"username,omitempty"`
+	Prune    bool   `protobuf:"varint,9,opt,name=prune,proto3" json:"prune,omitempty"`
+	// The sequence of the command that asked for it, if one did.
+	Command int64 `protobuf:"varint,10,opt,name=command,proto3" json:"command,omitempty"`
+	// If they do not all fit, those that failed are kept first.
+	Results       []*ResourceResult `protobuf:"bytes,11,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_towline_v1_inventory_proto_msgTypes[11]
+	mi := &file_towline_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +1019,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_inventory_proto_msgTypes[11]
+	mi := &file_towline_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +1032,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Operation) GetPhase() string {
@@ -885,6 +1084,151 @@ func (x *Operation) GetAutomated() bool {
 	return false
 }
 
+func (x *Operation) GetUsername() string {
+	if x != nil {
+		return x.Username
+	}
+	return ""
+}
+
+func (x *Operation) GetPrune() bool {
+	if x != nil {
+		return x.Prune
+	}
+	return false
+}
+
+func (x *Operation) GetCommand() int64 {
+	if x != nil {
+		return x.Command
+	}
+	return 0
+}
+
+func (x *Operation) GetResults() []*ResourceResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// ResourceResult is what a sync did with one object.
+type ResourceResult struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Version       string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	Kind          string                 `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	Namespace     string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name          string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Status        string                 `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
+	Message       string                 `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	HookType      string                 `protobuf:"bytes,8,opt,name=hook_type,json=hookType,proto3" json:"hook_type,omitempty"`
+	HookPhase     string                 `protobuf:"bytes,9,opt,name=hook_phase,json=hookPhase,proto3" json:"hook_phase,omitempty"`
+	SyncPhase     string                 `protobuf:"bytes,10,opt,name=sync_phase,json=syncPhase,proto3" json:"sync_phase,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResourceResult) Reset() {
+	*x = ResourceResult{}
+	mi := &file_towline_v1_inventory_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceResult) ProtoMessage() {}
+
+func (x *ResourceResult) ProtoReflect() protoreflect.Message {
+	mi := &file_towline_v1_inventory_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceResult.ProtoReflect.Descriptor instead.
+func (*ResourceResult) Descriptor() ([]byte, []int) {
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ResourceResult) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetHookType() string {
+	if x != nil {
+		return x.HookType
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetHookPhase() string {
+	if x != nil {
+		return x.HookPhase
+	}
+	return ""
+}
+
+func (x *ResourceResult) GetSyncPhase() string {
+	if x != nil {
+		return x.SyncPhase
+	}
+	return ""
+}
+
 // Resource is one object of an Application.
 type Resource struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -897,13 +1241,15 @@ type Resource struct {
 	Health          string                 `protobuf:"bytes,7,opt,name=health,proto3" json:"health,omitempty"`
 	Message         string                 `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
 	RequiresPruning bool                   `protobuf:"varint,9,opt,name=requires_pruning,json=requiresPruning,proto3" json:"requires_pruning,omitempty"`
+	Hook            bool                   `protobuf:"varint,10,opt,name=hook,proto3" json:"hook,omitempty"`
+	SyncWave        int64                  `protobuf:"varint,11,opt,name=sync_wave,json=syncWave,proto3" json:"sync_wave,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_towline_v1_inventory_proto_msgTypes[12]
+	mi := &file_towline_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1261,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_towline_v1_inventory_proto_msgTypes[12]
+	mi := &file_towline_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1274,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_towline_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Resource) GetGroup() string {
@@ -994,6 +1340,20 @@ func (x *Resource) GetRequiresPruning() bool {
 	return false
 }
 
+func (x *Resource) GetHook() bool {
+	if x != nil {
+		return x.Hook
+	}
+	return false
+}
+
+func (x *Resource) GetSyncWave() int64 {
+	if x != nil {
+		return x.SyncWave
+	}
+	return 0
+}
+
 var File_towline_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_towline_v1_inventory_proto_rawDesc = "" +
@@ -1024,9 +1384,17 @@ const file_towline_v1_inventory_proto_rawDesc = "" +
 	"\fsource_repos\x18\x02 \x03(\tR\vsourceRepos\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x03 \x03(\tR\n" +
-	"namespaces\",\n" +
+	"namespaces\"H\n" +
 	"\x06Wanted\x12\"\n" +
-	"\fapplications\x18\x01 \x03(\tR\fapplications\"\xb0\x02\n" +
+	"\fapplications\x18\x01 \x03(\tR\fapplications\x12\x1a\n" +
+	"\bstatuses\x18\x02 \x03(\tR\bstatuses\"\x8e\x01\n" +
+	"\vWholeStatus\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\x125\n" +
+	"\x06status\x18\x03 \x01(\v2\x1d.towline.v1.ApplicationStatusR\x06status\x12\x1e\n" +
+	"\n" +
+	"reconciled\x18\x04 \x01(\x03R\n" +
+	"reconciled\"\xb0\x02\n" +
 	"\vApplication\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x18\n" +
@@ -1047,7 +1415,7 @@ const file_towline_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"Automation\x12\x14\n" +
 	"\x05prune\x18\x01 \x01(\bR\x05prune\x12\x1b\n" +
-	"\tself_heal\x18\x02 \x01(\bR\bselfHeal\"\xaa\x02\n" +
+	"\tself_heal\x18\x02 \x01(\bR\bselfHeal\"\x95\x03\n" +
 	"\x11ApplicationStatus\x12\x12\n" +
 	"\x04sync\x18\x01 \x01(\tR\x04sync\x12\x16\n" +
 	"\x06health\x18\x02 \x01(\tR\x06health\x12\x1c\n" +
@@ -1057,10 +1425,21 @@ const file_towline_v1_inventory_proto_rawDesc = "" +
 	"conditions\x123\n" +
 	"\toperation\x18\x05 \x01(\v2\x15.towline.v1.OperationR\toperation\x122\n" +
 	"\tresources\x18\x06 \x03(\v2\x14.towline.v1.ResourceR\tresources\x12+\n" +
-	"\x11omitted_resources\x18\a \x01(\x05R\x10omittedResources\"9\n" +
+	"\x11omitted_resources\x18\a \x01(\x05R\x10omittedResources\x12.\n" +
+	"\ahistory\x18\b \x03(\v2\x14.towline.v1.PastSyncR\ahistory\x12\x16\n" +
+	"\x06images\x18\t \x03(\tR\x06images\x12!\n" +
+	"\fsource_types\x18\n" +
+	" \x03(\tR\vsourceTypes\"\xa8\x01\n" +
+	"\bPastSync\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1c\n" +
+	"\trevisions\x18\x02 \x03(\tR\trevisions\x12\x18\n" +
+	"\astarted\x18\x03 \x01(\x03R\astarted\x12\x1a\n" +
+	"\bfinished\x18\x04 \x01(\x03R\bfinished\x12\x1c\n" +
+	"\tautomated\x18\x05 \x01(\bR\tautomated\x12\x1a\n" +
+	"\busername\x18\x06 \x01(\tR\busername\"9\n" +
 	"\tCondition\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xc7\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xc9\x02\n" +
 	"\tOperation\x12\x14\n" +
 	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x1c\n" +
@@ -1068,7 +1447,26 @@ const file_towline_v1_inventory_proto_rawDesc = "" +
 	"\astarted\x18\x04 \x01(\x03R\astarted\x12\x1a\n" +
 	"\bfinished\x18\x05 \x01(\x03R\bfinished\x12\x18\n" +
 	"\aretries\x18\x06 \x01(\x03R\aretries\x12\x1c\n" +
-	"\tautomated\x18\a \x01(\bR\tautomated\"\xf1\x01\n" +
+	"\tautomated\x18\a \x01(\bR\tautomated\x12\x1a\n" +
+	"\busername\x18\b \x01(\tR\busername\x12\x14\n" +
+	"\x05prune\x18\t \x01(\bR\x05prune\x12\x18\n" +
+	"\acommand\x18\n" +
+	" \x01(\x03R\acommand\x124\n" +
+	"\aresults\x18\v \x03(\v2\x1a.towline.v1.ResourceResultR\aresults\"\x93\x02\n" +
+	"\x0eResourceResult\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x1c\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12\x16\n" +
+	"\x06status\x18\x06 \x01(\tR\x06status\x12\x18\n" +
+	"\amessage\x18\a \x01(\tR\amessage\x12\x1b\n" +
+	"\thook_type\x18\b \x01(\tR\bhookType\x12\x1d\n" +
+	"\n" +
+	"hook_phase\x18\t \x01(\tR\thookPhase\x12\x1d\n" +
+	"\n" +
+	"sync_phase\x18\n" +
+	" \x01(\tR\tsyncPhase\"\xa2\x02\n" +
 	"\bResource\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
@@ -1078,7 +1476,10 @@ const file_towline_v1_inventory_proto_rawDesc = "" +
 	"\x04sync\x18\x06 \x01(\tR\x04sync\x12\x16\n" +
 	"\x06health\x18\a \x01(\tR\x06health\x12\x18\n" +
 	"\amessage\x18\b \x01(\tR\amessage\x12)\n" +
-	"\x10requires_pruning\x18\t \x01(\bR\x0frequiresPruningB/Z-towline.io/towline/proto/towline/v1;towlinev1b\x06proto3"
+	"\x10requires_pruning\x18\t \x01(\bR\x0frequiresPruning\x12\x12\n" +
+	"\x04hook\x18\n" +
+	" \x01(\bR\x04hook\x12\x1b\n" +
+	"\tsync_wave\x18\v \x01(\x03R\bsyncWaveB/Z-towline.io/towline/proto/towline/v1;towlinev1b\x06proto3"
 
 var (
 	file_towline_v1_inventory_proto_rawDescOnce sync.Once
@@ -1092,7 +1493,7 @@ func file_towline_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_towline_v1_inventory_proto_rawDescData
 }
 
-var file_towline_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_towline_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_towline_v1_inventory_proto_goTypes = []any{
 	(*Inventory)(nil),         // 0: towline.v1.Inventory
 	(*Census)(nil),            // 1: towline.v1.Census
@@ -1100,31 +1501,37 @@ var file_towline_v1_inventory_proto_goTypes = []any{
 	(*LocalProjects)(nil),     // 3: towline.v1.LocalProjects
 	(*LocalProject)(nil),      // 4: towline.v1.LocalProject
 	(*Wanted)(nil),            // 5: towline.v1.Wanted
-	(*Application)(nil),       // 6: towline.v1.Application
-	(*Source)(nil),            // 7: towline.v1.Source
-	(*Automation)(nil),        // 8: towline.v1.Automation
-	(*ApplicationStatus)(nil), // 9: towline.v1.ApplicationStatus
-	(*Condition)(nil),         // 10: towline.v1.Condition
-	(*Operation)(nil),         // 11: towline.v1.Operation
-	(*Resource)(nil),          // 12: towline.v1.Resource
+	(*WholeStatus)(nil),       // 6: towline.v1.WholeStatus
+	(*Application)(nil),       // 7: towline.v1.Application
+	(*Source)(nil),            // 8: towline.v1.Source
+	(*Automation)(nil),        // 9: towline.v1.Automation
+	(*ApplicationStatus)(nil), // 10: towline.v1.ApplicationStatus
+	(*PastSync)(nil),          // 11: towline.v1.PastSync
+	(*Condition)(nil),         // 12: towline.v1.Condition
+	(*Operation)(nil),         // 13: towline.v1.Operation
+	(*ResourceResult)(nil),    // 14: towline.v1.ResourceResult
+	(*Resource)(nil),          // 15: towline.v1.Resource
 }
 var file_towline_v1_inventory_proto_depIdxs = []int32{
 	2,  // 0: towline.v1.Inventory.entries:type_name -> towline.v1.Entry
 	1,  // 1: towline.v1.Inventory.census:type_name -> towline.v1.Census
 	3,  // 2: towline.v1.Inventory.projects:type_name -> towline.v1.LocalProjects
-	6,  // 3: towline.v1.Inventory.applications:type_name -> towline.v1.Application
+	7,  // 3: towline.v1.Inventory.applications:type_name -> towline.v1.Application
 	4,  // 4: towline.v1.LocalProjects.projects:type_name -> towline.v1.LocalProject
-	7,  // 5: towline.v1.Application.sources:type_name -> towline.v1.Source
-	8,  // 6: towline.v1.Application.automation:type_name -> towline.v1.Automation
-	9,  // 7: towline.v1.Application.status:type_name -> towline.v1.ApplicationStatus
-	10, // 8: towline.v1.ApplicationStatus.conditions:type_name -> towline.v1.Condition
-	11, // 9: towline.v1.ApplicationStatus.operation:type_name -> towline.v1.Operation
-	12, // 10: towline.v1.ApplicationStatus.resources:type_name -> towline.v1.Resource
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	10, // 5: towline.v1.WholeStatus.status:type_name -> towline.v1.ApplicationStatus
+	8,  // 6: towline.v1.Application.sources:type_name -> towline.v1.Source
+	9,  // 7: towline.v1.Application.automation:type_name -> towline.v1.Automation
+	10, // 8: towline.v1.Application.status:type_name -> towline.v1.ApplicationStatus
+	12, // 9: towline.v1.ApplicationStatus.conditions:type_name -> towline.v1.Condition
+	13, // 10: towline.v1.ApplicationStatus.operation:type_name -> towline.v1.Operation
+	15, // 11: towline.v1.ApplicationStatus.resources:type_name -> towline.v1.Resource
+	11, // 12: towline.v1.ApplicationStatus.history:type_name -> towline.v1.PastSync
+	14, // 13: towline.v1.Operation.results:type_name -> towline.v1.ResourceResult
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_inventory_proto_init() }
@@ -1138,7 +1545,7 @@ func file_towline_v1_inventory_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_towline_v1_inventory_proto_rawDesc), len(file_towline_v1_inventory_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1519,9 +1519,11 @@ type Status struct {
 	// Unset if unchanged.
 	Installation *Installation `protobuf:"bytes,5,opt,name=installation,proto3" json:"installation,omitempty"`
 	// Unset if unchanged.
-	Standing      *Standing  `protobuf:"bytes,6,opt,name=standing,proto3" json:"standing,omitempty"`
-	Stock         *Stock     `protobuf:"bytes,7,opt,name=stock,proto3" json:"stock,omitempty"`
-	Inventory     *Inventory `protobuf:"bytes,8,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	Standing  *Standing  `protobuf:"bytes,6,opt,name=standing,proto3" json:"standing,omitempty"`
+	Stock     *Stock     `protobuf:"bytes,7,opt,name=stock,proto3" json:"stock,omitempty"`
+	Inventory *Inventory `protobuf:"bytes,8,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// Answers to Wanted.statuses.
+	Statuses      []*WholeStatus `protobuf:"bytes,9,rep,name=statuses,proto3" json:"statuses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1608,6 +1610,13 @@ func (x *Status) GetStock() *Stock {
 func (x *Status) GetInventory() *Inventory {
 	if x != nil {
 		return x.Inventory
+	}
+	return nil
+}
+
+func (x *Status) GetStatuses() []*WholeStatus {
+	if x != nil {
+		return x.Statuses
 	}
 	return nil
 }
@@ -1806,8 +1815,10 @@ type Report struct {
 	// The state is STATE_HEALTHY, and has been for the soak of this order's trial.
 	Soaked bool `protobuf:"varint,8,opt,name=soaked,proto3" json:"soaked,omitempty"`
 	// The Application was there before the app.
-	Adopted       bool           `protobuf:"varint,9,opt,name=adopted,proto3" json:"adopted,omitempty"`
-	Command       *CommandResult `protobuf:"bytes,10,opt,name=command,proto3" json:"command,omitempty"`
+	Adopted bool           `protobuf:"varint,9,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	Command *CommandResult `protobuf:"bytes,10,opt,name=command,proto3" json:"command,omitempty"`
+	// Changes when the app's WholeStatus does. It is set only for a hub Application, once Argo CD has compared this order.
+	StatusDigest  string `protobuf:"bytes,11,opt,name=status_digest,json=statusDigest,proto3" json:"status_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1912,6 +1923,13 @@ func (x *Report) GetCommand() *CommandResult {
 	return nil
 }
 
+func (x *Report) GetStatusDigest() string {
+	if x != nil {
+		return x.StatusDigest
+	}
+	return ""
+}
+
 var File_towline_v1_link_proto protoreflect.FileDescriptor
 
 const file_towline_v1_link_proto_rawDesc = "" +
@@ -2010,7 +2028,7 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x03min\x18\x02 \x01(\tR\x03min\x12\x10\n" +
 	"\x03max\x18\x03 \x01(\tR\x03max\"\"\n" +
 	"\x06Remove\x12\x18\n" +
-	"\acascade\x18\x01 \x01(\bR\acascade\"\xe6\x02\n" +
+	"\acascade\x18\x01 \x01(\bR\acascade\"\x9b\x03\n" +
 	"\x06Status\x12,\n" +
 	"\areports\x18\x01 \x03(\v2\x12.towline.v1.ReportR\areports\x12\x18\n" +
 	"\adropped\x18\x02 \x03(\tR\adropped\x12*\n" +
@@ -2019,7 +2037,8 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\finstallation\x18\x05 \x01(\v2\x18.towline.v1.InstallationR\finstallation\x120\n" +
 	"\bstanding\x18\x06 \x01(\v2\x14.towline.v1.StandingR\bstanding\x12'\n" +
 	"\x05stock\x18\a \x01(\v2\x11.towline.v1.StockR\x05stock\x123\n" +
-	"\tinventory\x18\b \x01(\v2\x15.towline.v1.InventoryR\tinventory\"E\n" +
+	"\tinventory\x18\b \x01(\v2\x15.towline.v1.InventoryR\tinventory\x123\n" +
+	"\bstatuses\x18\t \x03(\v2\x17.towline.v1.WholeStatusR\bstatuses\"E\n" +
 	"\fInstallation\x125\n" +
 	"\n" +
 	"components\x18\x01 \x03(\v2\x15.towline.v1.ComponentR\n" +
@@ -2032,7 +2051,7 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\tR\amessage\"D\n" +
 	"\x06ArgoCD\x12 \n" +
 	"\vreconciling\x18\x01 \x01(\bR\vreconciling\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xe3\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x88\x03\n" +
 	"\x06Report\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12-\n" +
 	"\aversion\x18\x02 \x01(\v2\x13.towline.v1.VersionR\aversion\x12\x16\n" +
@@ -2044,7 +2063,8 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x06soaked\x18\b \x01(\bR\x06soaked\x12\x18\n" +
 	"\aadopted\x18\t \x01(\bR\aadopted\x123\n" +
 	"\acommand\x18\n" +
-	" \x01(\v2\x19.towline.v1.CommandResultR\acommand*C\n" +
+	" \x01(\v2\x19.towline.v1.CommandResultR\acommand\x12#\n" +
+	"\rstatus_digest\x18\v \x01(\tR\fstatusDigest*C\n" +
 	"\x04Mode\x12\x14\n" +
 	"\x10MODE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fMODE_MANAGED\x10\x01\x12\x13\n" +
@@ -2121,6 +2141,7 @@ var file_towline_v1_link_proto_goTypes = []any{
 	(*CommandResult)(nil),   // 30: towline.v1.CommandResult
 	(*Stock)(nil),           // 31: towline.v1.Stock
 	(*Inventory)(nil),       // 32: towline.v1.Inventory
+	(*WholeStatus)(nil),     // 33: towline.v1.WholeStatus
 }
 var file_towline_v1_link_proto_depIdxs = []int32{
 	5,  // 0: towline.v1.AgentMessage.hello:type_name -> towline.v1.Hello
@@ -2155,19 +2176,20 @@ var file_towline_v1_link_proto_depIdxs = []int32{
 	10, // 29: towline.v1.Status.standing:type_name -> towline.v1.Standing
 	31, // 30: towline.v1.Status.stock:type_name -> towline.v1.Stock
 	32, // 31: towline.v1.Status.inventory:type_name -> towline.v1.Inventory
-	22, // 32: towline.v1.Installation.components:type_name -> towline.v1.Component
-	12, // 33: towline.v1.Report.version:type_name -> towline.v1.Version
-	1,  // 34: towline.v1.Report.state:type_name -> towline.v1.State
-	2,  // 35: towline.v1.Report.layer:type_name -> towline.v1.Layer
-	12, // 36: towline.v1.Report.refused:type_name -> towline.v1.Version
-	30, // 37: towline.v1.Report.command:type_name -> towline.v1.CommandResult
-	3,  // 38: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
-	4,  // 39: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
-	39, // [39:40] is the sub-list for method output_type
-	38, // [38:39] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	33, // 32: towline.v1.Status.statuses:type_name -> towline.v1.WholeStatus
+	22, // 33: towline.v1.Installation.components:type_name -> towline.v1.Component
+	12, // 34: towline.v1.Report.version:type_name -> towline.v1.Version
+	1,  // 35: towline.v1.Report.state:type_name -> towline.v1.State
+	2,  // 36: towline.v1.Report.layer:type_name -> towline.v1.Layer
+	12, // 37: towline.v1.Report.refused:type_name -> towline.v1.Version
+	30, // 38: towline.v1.Report.command:type_name -> towline.v1.CommandResult
+	3,  // 39: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
+	4,  // 40: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
+	40, // [40:41] is the sub-list for method output_type
+	39, // [39:40] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_link_proto_init() }
