@@ -111,6 +111,7 @@ func Next(last Entry, r Request, t Target, now time.Time) Step {
 	if t.Live != nil {
 		entry.UID = t.Live.UID
 	}
+	_, unreadable := spelledOut(r.GetSync())
 	switch started := markOn(t.Live).Sequence; {
 	case started == r.Sequence:
 		return Step{Entry: follow(entry, t)}
@@ -122,7 +123,7 @@ func Next(last Entry, r Request, t Target, now time.Time) Step {
 		return Step{Entry: entry.in(refused, t.Refusal)}
 	case started > r.Sequence:
 		return Step{Entry: entry.in(refused, "the Application has had a later command")}
-	case r.Verb == nil:
+	case r.Verb == nil, unreadable != nil:
 		return Step{Entry: entry.in(refused, "this agent does not know the command; upgrade it")}
 	}
 	wait := cmp.Or(t.Wait, obstacle(r.Command, t))

@@ -23,6 +23,21 @@ func TestASyncCarriesTheSpecsOptionsAndPassesNoWindow(t *testing.T) {
 	}
 }
 
+func TestASyncThatIsSpelledOutRunsWholeOrNotAtAll(t *testing.T) {
+	now, live := time.Now(), &argo.Application{Spec: []byte(`{"syncPolicy":{"syncOptions":["ServerSideApply=true"]}}`)}
+	next := func(operation string) Step {
+		sync := &pb.Command{Sequence: 7, TimeoutMillis: 60_000, Verb: &pb.Command_Sync{Sync: &pb.Sync{Operation: []byte(operation)}}}
+		return Next(Entry{}, Request{}.Or(sync, now), Target{Live: live, Window: func() string { return "" }}, now)
+	}
+	op := next(`{"sync":{"revision":"abc","dryRun":true,"resources":[{"name":"web"}]},"retry":{"limit":1}}`).Start.Sync
+	if s := op.Sync; s.Revision != "abc" || !s.DryRun || s.Resources == nil || s.SyncOptions != nil || op.Retry == nil || !op.InitiatedBy.Automated {
+		t.Errorf("got %+v", op)
+	}
+	if step := next(`{"sync":{"newer":true}}`); step.Start != nil || step.Entry.State != refused {
+		t.Errorf("with an unknown field: %+v", step)
+	}
+}
+
 func TestARefreshThatCannotCompareFails(t *testing.T) {
 	live := &argo.Application{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{Annotation: `{"sequence":7,"verb":"Refresh"}`}}}
 	live.Status.Conditions = []argo.Condition{{Type: "ComparisonError", Message: "cannot fetch https://me:secret@git.example.com/a"}}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"strconv"
@@ -49,7 +50,7 @@ func start(c *pb.Command, live *argo.Application) *Start {
 	maps.Copy(s.Annotations, live.Annotations)
 	switch verb := c.Verb.(type) {
 	case *pb.Command_Sync:
-		m.Verb, s.Sync = verbSync, operation(live, c.Sequence, verb.Sync.GetPrune())
+		m.Verb, s.Sync = verbSync, operation(live, c.Sequence, verb.Sync)
 	case *pb.Command_Refresh:
 		m.Verb, s.Annotations[argo.AnnotationRefresh] = verbRefresh, "normal"
 		if verb.Refresh.GetHard() {
@@ -65,8 +66,8 @@ func start(c *pb.Command, live *argo.Application) *Start {
 	return s
 }
 
-// operation names no revision, so Argo CD syncs to the spec's. It counts as automated, so that every window holds it.
-func operation(live *argo.Application, sequence int64, prune bool) *argo.Operation {
+// operation is the one that the hub spelled out, or else a sync to the spec. It counts as automated, so that every window holds it.
+func operation(live *argo.Application, sequence int64, sync *pb.Sync) *argo.Operation {
 	var spec struct {
 		SyncPolicy struct {
 			SyncOptions []string        `json:"syncOptions"`
@@ -74,10 +75,21 @@ func operation(live *argo.Application, sequence int64, prune bool) *argo.Operati
 		} `json:"syncPolicy"`
 	}
 	_ = json.Unmarshal(live.Spec, &spec) // the API server has checked it
-	return &argo.Operation{
-		Sync:        argo.Sync{Prune: prune, SyncOptions: spec.SyncPolicy.SyncOptions},
-		InitiatedBy: argo.Initiator{Username: "towline", Automated: true},
-		Retry:       spec.SyncPolicy.Retry,
-		Info:        []argo.Info{{Name: infoName, Value: strconv.FormatInt(sequence, 10)}},
+	op := &argo.Operation{Sync: argo.Sync{Prune: sync.GetPrune(), SyncOptions: spec.SyncPolicy.SyncOptions}, Retry: spec.SyncPolicy.Retry}
+	if given, _ := spelledOut(sync); given != nil { // Next has refused one that cannot be read
+		op = given
 	}
+	op.InitiatedBy = argo.Initiator{Username: "towline", Automated: true}
+	op.Info = []argo.Info{{Name: infoName, Value: strconv.FormatInt(sequence, 10)}}
+	return op
+}
+
+// spelledOut returns the operation that a sync carries, if any. It fails for one that this agent would run in part.
+func spelledOut(sync *pb.Sync) (op *argo.Operation, err error) {
+	if len(sync.GetOperation()) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(sync.GetOperation()))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&op)
+	}
+	return op, err
 }

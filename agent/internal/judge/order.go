@@ -69,6 +69,8 @@ type Order struct {
 	Refreshed bool
 	Arrival   Arrival
 	Preempt   bool
+	// AsWritten is for an Application on the hub. If it has no automated sync, it syncs only when it is asked to.
+	AsWritten bool
 	// Window returns why no automated sync may run now, or nothing. It is asked only if the answer matters.
 	Window func() string
 }
@@ -88,7 +90,7 @@ func (o Order) Next() (Verdict, Action) {
 	oldFailure := found && o.Arrival.Failing && ofTarget
 	blocked := op.Failed() && op.SyncResult == nil && app.Status.Sync.Status == "OutOfSync" && (found || want.automated())
 	switch {
-	case o.Arrival.Synced:
+	case o.Arrival.Synced, o.AsWritten && !want.automated():
 	case o.Arrival.Owed && ofTarget && !found:
 		return Progressing("syncing"), Settle
 	case oldFailure && app.Syncing() && op.BetweenRetries():

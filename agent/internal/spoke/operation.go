@@ -9,6 +9,7 @@ import (
 
 	"towline.io/towline/agent/internal/argo"
 	"towline.io/towline/agent/internal/judge"
+	"towline.io/towline/internal/wire"
 )
 
 // arrivalOn returns the zero value for an Application that is nil, or has no such mark or a damaged one.
@@ -50,9 +51,10 @@ func (s *Spoke) advance(ctx context.Context, a *app, live *argo.Application) (ju
 	}
 	a.held = false
 	arrival := a.arrival(live)
+	_, fromHub := wire.HubApplication(a.record.App)
 	verdict, action := judge.Order{
 		Live: live, Desired: json.RawMessage(a.record.Desired.Spec), Refreshed: a.refreshed == live.UID,
-		Arrival: arrival, Preempt: a.record.Preempt, Window: func() string { return s.awaitWindow(a, live) },
+		Arrival: arrival, Preempt: a.record.Preempt, AsWritten: fromHub, Window: func() string { return s.awaitWindow(a, live) },
 	}.Next()
 
 	var operations []operation

@@ -28,6 +28,7 @@ import (
 	"towline.io/towline/hub/internal/addon"
 	"towline.io/towline/hub/internal/address"
 	"towline.io/towline/hub/internal/application"
+	"towline.io/towline/hub/internal/delivery"
 	"towline.io/towline/hub/internal/enrollment"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/generators"
@@ -134,13 +135,17 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
+	statuses, err := inventory.SetupStatuses(ctx, mgr, inventory.StatusOptions{Options: local.Options, Ledgers: ledgers, Holds: delivery.Holds})
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", o.listenAddress)
 	if err != nil {
 		return fmt.Errorf("listen for agents: %w", err)
 	}
 	server, err := stream.Setup(ctx, mgr, stream.Options{
 		Listener: listener, TLS: authority.ServerTLS(), ClusterOf: pki.ClusterOf, Replica: self, Fleet: view, Ledgers: ledgers,
-		Topics: []stream.Topic{supplies, local},
+		Topics: []stream.Topic{supplies, local, statuses},
 	})
 	if err != nil {
 		return err
@@ -168,6 +173,9 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 		}),
 		application.Setup(mgr, application.Options{
 			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Tenancy: rules, Notify: notifier.Notify,
+		}),
+		delivery.Setup(ctx, mgr, delivery.Options{
+			Namespace: o.namespace, ArgoCDNamespace: o.argoCDNamespace, Fleet: view, Ledgers: ledgers, Tenancy: rules,
 		}),
 		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster, Server: server}),

@@ -30,6 +30,8 @@ type Command struct {
 	Verb    v1alpha1.Verb `json:"verb"`
 	Prune   bool          `json:"prune,omitempty"`
 	Hard    bool          `json:"hard,omitempty"`
+	// Operation is the JSON of a sync that was asked of an Application on the hub.
+	Operation string `json:"operation,omitempty"`
 }
 
 // Request is a command with what it is aimed at.
@@ -103,7 +105,7 @@ func (c Command) Due(answer *pb.CommandResult, now time.Time) *pb.Command {
 	due := &pb.Command{Sequence: c.Sequence, TimeoutMillis: c.Expiry().Sub(now).Milliseconds()}
 	switch c.Verb {
 	case v1alpha1.VerbSync:
-		due.Verb = &pb.Command_Sync{Sync: &pb.Sync{Prune: c.Prune}}
+		due.Verb = &pb.Command_Sync{Sync: &pb.Sync{Prune: c.Prune, Operation: []byte(c.Operation)}}
 	case v1alpha1.VerbRefresh:
 		due.Verb = &pb.Command_Refresh{Refresh: &pb.Refresh{Hard: c.Hard}}
 	case v1alpha1.VerbTerminate:

@@ -28,6 +28,8 @@ type Query struct {
 	Resource       schema.GroupVersionResource
 	Namespace      string
 	Labels, Fields string
+	// Transform, if set, cuts each object down as it arrives.
+	Transform toolscache.TransformFunc
 }
 
 // Mirror holds a T for each object. It is a manager.Runnable.
@@ -82,7 +84,7 @@ func (m *Mirror[T]) Start(ctx context.Context) error {
 		UpdateFunc: func(_, o any) { m.put(ctx, o) },
 		DeleteFunc: m.remove,
 	})
-	if err := errors.Join(err, m.informer.SetWatchErrorHandlerWithContext(m.failed)); err != nil {
+	if err := errors.Join(err, m.informer.SetTransform(m.query.Transform), m.informer.SetWatchErrorHandlerWithContext(m.failed)); err != nil {
 		return err
 	}
 	var running sync.WaitGroup

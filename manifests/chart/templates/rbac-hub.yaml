@@ -33,12 +33,12 @@ rules:
   verbs: [get]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [fleetapplications.towline.io]
+  resourceNames: [fleetapplications.towline.io, applications.argoproj.io]
   verbs: [get]
-# The mirrors of autonomous clusters, in each one's namespace.
+# The mirrors of autonomous clusters, in each one's namespace, and the Applications that the hub delivers.
 - apiGroups: [argoproj.io]
   resources: [applications]
-  verbs: [get, list, watch, create, update, delete]
+  verbs: [get, list, watch, create, update, patch, delete]
 # Membership.
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [managedclusters, managedclustersets, managedclustersetbindings, placements, placementdecisions]

@@ -1,0 +1,192 @@
+package delivery
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	sigsjson "sigs.k8s.io/json"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/command"
+	"towline.io/towline/hub/internal/fleet"
+)
+
+const (
+	commandTimeout = time.Hour
+	// statusLag is how long a finished sync stays on the Application for its result to arrive. Argo CD's clients
+	// take the status for the result as soon as the operation is gone.
+	statusLag = 5 * time.Second
+
+	phaseTerminating = "Terminating"
+)
+
+// request is something that the Application asks for once. The zero value is none.
+type request struct {
+	verb v1alpha1.Verb
+	// id tells it from another of its verb.
+	id string
+}
+
+// asked returns the request to deal with now. The one in hand goes on; of the others, a refresh comes first.
+func (a *application) asked(inHand string) request {
+	var refresh, sync, terminate request
+	if kind, ok := a.Annotations[annotationRefresh]; ok {
+		refresh = request{v1alpha1.VerbRefresh, fingerprint(v1alpha1.VerbRefresh, kind)}
+	}
+	if len(a.Operation) > 0 {
+		sync = request{v1alpha1.VerbSync, fingerprint(v1alpha1.VerbSync, string(a.Operation))}
+		terminate = request{v1alpha1.VerbTerminate, fingerprint(v1alpha1.VerbTerminate, string(a.Operation))}
+	}
+	switch {
+	case inHand == "":
+	case inHand == terminate.id, inHand == sync.id && a.Status.OperationState.Phase == phaseTerminating:
+		return terminate
+	case inHand == sync.id:
+		return sync
+	}
+	return cmp.Or(refresh, sync)
+}
+
+// relay turns a request into the ledger's command, and settles it once that has ended.
+func (p *planner) relay() {
+	l := p.ledger
+	var r request
+	if l.Origin.Cluster != "" {
+		r = p.in.app.asked(l.Origin.Asked)
+	}
+	c := p.in.cluster(l.Origin.Cluster)
+	switch {
+	case l.Origin.Asked != "" && r.id == l.Origin.Asked && l.Commanded.Has(c.Name):
+		p.follow(r, c)
+	case l.Origin.Asked != "" && r.id == l.Origin.Asked:
+		p.withdraw()
+		p.refuse(r, "the Application was moved before the outcome was seen")
+	case r.verb == "" || p.in.wait > 0:
+		p.withdraw()
+	case !l.Origin.Current && r.verb != v1alpha1.VerbTerminate:
+		p.withdraw()
+		p.refuse(r, "the cluster does not have the Application as it is written")
+	default:
+		p.issue(r, c)
+	}
+}
+
+func (p *planner) issue(r request, c fleet.Cluster) {
+	l, app := p.ledger, p.in.app
+	next := command.Command{Sequence: p.commandSequence(), Expires: p.now.Add(commandTimeout).UnixMilli(), Verb: r.verb}
+	next.Hard = r.verb == v1alpha1.VerbRefresh && app.Annotations[annotationRefresh] == "hard"
+	if r.verb == v1alpha1.VerbSync {
+		var err error
+		if next.Operation, err = readSync(app); err != nil {
+			p.withdraw()
+			p.refuse(r, err.Error())
+			return
+		}
+	}
+	l.Command, l.Commanded, l.Origin.Asked, l.Origin.Ended = next, sets.New(c.Name), r.id, 0
+	p.conditions[v1alpha1.ConditionCommandError], p.final = "", true
+	p.recheckAt(next.Expiry())
+}
+
+func (p *planner) commandSequence() int64 { return max(p.now.UnixMilli(), p.ledger.Command.Sequence+1) }
+
+func (p *planner) follow(r request, c fleet.Cluster) {
+	l := p.ledger
+	outcome := v1alpha1.CommandOutcome{State: v1alpha1.CommandPending}
+	if report := c.App(l.App.String()); report != nil && report.Command.Sequence == l.Command.Sequence {
+		outcome = report.Command
+	}
+	switch outcome.State {
+	case v1alpha1.CommandRunning:
+	case v1alpha1.CommandPending:
+		if p.recheckAt(l.Command.Expiry()); !p.now.Before(l.Command.Expiry()) {
+			p.refuse(r, "the cluster was not seen to start it within "+commandTimeout.String())
+		}
+	case v1alpha1.CommandRefused, v1alpha1.CommandExpired:
+		p.refuse(r, outcome.Message)
+	default:
+		if r.verb != v1alpha1.VerbRefresh && !p.in.app.showsEnd(l.Command) {
+			l.Origin.Ended = cmp.Or(l.Origin.Ended, p.now.UnixMilli())
+			if due := time.UnixMilli(l.Origin.Ended).Add(statusLag); p.now.Before(due) {
+				p.recheckAt(due)
+				return
+			}
+		}
+		p.settled = r.verb
+	}
+}
+
+// showsEnd reports whether the status has the end of the sync that a command started or stopped.
+func (a *application) showsEnd(c command.Command) bool {
+	state := a.Status.OperationState
+	ours := c.Verb == v1alpha1.VerbTerminate
+	for _, info := range state.Operation.Info {
+		ours = ours || info.Value == strconv.FormatInt(c.Sequence, 10)
+	}
+	return ours && slices.Contains([]string{"Succeeded", "Failed", "Error"}, state.Phase)
+}
+
+func (p *planner) refuse(r request, why string) {
+	p.settled, p.conditions[v1alpha1.ConditionCommandError] = r.verb, string(r.verb)+" did not run: "+why
+}
+
+// withdraw keeps a command that nobody asks for any more from starting later.
+func (p *planner) withdraw() {
+	if l := p.ledger; l.Origin.Asked != "" {
+		l.Command, l.Commanded, l.Origin.Asked = command.Command{Sequence: p.commandSequence()}, nil, ""
+	}
+}
+
+// operation is what a cluster can be asked for. A sync from other sources than the spec's would go round the rules that
+// the spec has passed, and a field that is not known here might change what a sync does.
+type operation struct {
+	Sync *struct {
+		Prune bool `json:"prune,omitempty"`
+		// Argo CD's own server repeats the spec's.
+		Source  json.RawMessage `json:"source,omitempty"`
+		Sources json.RawMessage `json:"sources,omitempty"`
+
+		Revision     json.RawMessage `json:"revision,omitempty"`
+		Revisions    json.RawMessage `json:"revisions,omitempty"`
+		DryRun       json.RawMessage `json:"dryRun,omitempty"`
+		Resources    json.RawMessage `json:"resources,omitempty"`
+		SyncOptions  json.RawMessage `json:"syncOptions,omitempty"`
+		SyncStrategy json.RawMessage `json:"syncStrategy,omitempty"`
+	} `json:"sync"`
+	Retry       json.RawMessage `json:"retry,omitempty"`
+	InitiatedBy json.RawMessage `json:"initiatedBy,omitempty"`
+	Info        json.RawMessage `json:"info,omitempty"`
+}
+
+// maxOperationBytes has room for a sync of some hundreds of chosen resources.
+const maxOperationBytes = 32 << 10
+
+// readSync returns the operation for the cluster, or why it cannot run just as it was asked for.
+func readSync(app *application) (string, error) {
+	var op operation
+	unknown, err := sigsjson.UnmarshalStrict(app.Operation, &op)
+	if err := errors.Join(append(unknown, err)...); err != nil {
+		return "", errors.New("a cluster cannot be asked for this operation: " + err.Error())
+	}
+	if op.Sync == nil {
+		return "", errors.New("the operation has no sync")
+	}
+	var spec map[string]json.RawMessage
+	_ = json.Unmarshal(app.Spec, &spec) // it has been rendered
+	for field, asked := range map[string]json.RawMessage{"source": op.Sync.Source, "sources": op.Sync.Sources} {
+		if asked != nil && string(asked) != string(spec[field]) { // decode encoded both alike
+			return "", errors.New("it names other sources than the spec does, as a rollback would; change the spec instead")
+		}
+	}
+	op.Sync.Source, op.Sync.Sources, op.InitiatedBy, op.Info = nil, nil, nil, nil
+	text, _ := json.Marshal(op) // it came from JSON
+	if len(text) > maxOperationBytes {
+		return "", errors.New("the operation is over the limit of 32 KiB; choose fewer resources")
+	}
+	return string(text), nil
+}

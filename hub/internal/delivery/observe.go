@@ -1,0 +1,186 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	workv1 "open-cluster-management.io/api/work/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/hub/internal/membership"
+	towlinev1 "towline.io/towline/proto/towline/v1"
+)
+
+const (
+	// byApplication indexes the ManifestWorks that deliver an Application: under its name, and under anyApplication.
+	byApplication  = "towline.io/application"
+	anyApplication = "*"
+	// headStart is how long RHACM's controller, where it is at work, has to claim a new Application.
+	headStart = 10 * time.Second
+)
+
+var works = schema.GroupVersion(workv1.GroupVersion)
+
+// deliveredBy returns the Application that a ManifestWork of RHACM's delivers, if it does.
+func deliveredBy(work client.Object) (app types.NamespacedName, ok bool) {
+	marks := work.GetAnnotations()
+	_, handedOver := marks[v1alpha1.AnnotationHandedOver]
+	app = types.NamespacedName{Namespace: marks[v1alpha1.AnnotationWorkNamespace], Name: marks[v1alpha1.AnnotationWorkName]}
+	return app, app.Name != "" && !handedOver
+}
+
+func withoutCredential(object any) (any, error) {
+	if secret, ok := object.(*unstructured.Unstructured); ok {
+		delete(secret.Object, "data")
+		unstructured.RemoveNestedField(secret.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	}
+	return object, nil
+}
+
+// agentModeOn returns the cluster that a Secret has RHACM's agent mode serve, or "".
+func agentModeOn(secret *corev1.Secret) string {
+	if _, handedOver := secret.Annotations[v1alpha1.AnnotationHandedOver]; handedOver {
+		return ""
+	}
+	return secret.Labels[v1alpha1.LabelAgentName]
+}
+
+func (r *reconciler) observe(ctx context.Context, key types.NamespacedName, app *application, stored ledger.Stored) (in observation, err error) {
+	_, name := ledger.Subject(key)
+	in = observation{
+		key: key, app: app, ledger: stored.Ledger, storedAs: stored.UID(), takeOver: stored.Annotation(v1alpha1.AnnotationTakeOver),
+		namespace: r.Namespace, cluster: r.Fleet.Cluster,
+		permit: func(cluster string, apply *towlinev1.Apply) string {
+			refusal := r.Tenancy.Permit(key.Namespace, cluster, apply)
+			if refusal.State == "" && (stored.Ledger == nil || stored.Members[cluster] == nil) {
+				refusal = r.Ledgers.Room.Reserve(key, cluster)
+			}
+			return refusal.Message
+		},
+	}
+	if stored.Ledger != nil {
+		if keeper, _ := r.Ledgers.Get(keeperOf(stored.Ledger)); keeper.Ledger != nil {
+			in.granted = keeper.Granted
+		}
+	}
+	if in.rival, err = r.rival(ctx, name, app); err != nil || in.rival != "" || !app.optedIn() {
+		return in, err
+	}
+	if app.DeletionTimestamp != nil {
+		in.swept, err = r.swept(ctx, app)
+		return in, err
+	}
+	if left := app.CreationTimestamp.Add(headStart).Sub(r.clock.Now()); left > 0 && stored.Ledger == nil && isTrue(app.Labels[v1alpha1.LabelPull]) {
+		work, err := r.work(ctx, anyApplication)
+		if err != nil {
+			return in, err
+		}
+		if work != "" {
+			in.wait = min(left, headStart)
+		}
+	}
+	in.bar, err = r.bar(ctx, app, r.Fleet.Cluster(app.target()))
+	return in, err
+}
+
+// rival says who else delivers an Application, which may be nil.
+func (r *reconciler) rival(ctx context.Context, name types.NamespacedName, app *application) (string, error) {
+	switch work, err := r.work(ctx, name.String()); {
+	case err != nil:
+		return "", err
+	case work != "":
+		return fmt.Sprintf("RHACM delivers it in ManifestWork %s; take it over with: towline migrate", work), nil
+	case !app.optedIn():
+		return "", nil
+	}
+	served, _ := r.agentMode.Read() // bar reports the error
+	_, handedOver := app.Annotations[v1alpha1.AnnotationHandedOver]
+	for secret, cluster := range served {
+		if cluster != "" && cluster == app.target() && !handedOver && !isTrue(app.Labels[v1alpha1.LabelAgentIgnore]) {
+			return fmt.Sprintf("RHACM's agent mode serves its cluster, as Secret %s says; take it over with: towline migrate", secret), nil
+		}
+	}
+	if !isTrue(app.Annotations[v1alpha1.AnnotationSkipReconcile]) {
+		return fmt.Sprintf("the hub's own Argo CD reconciles it; to have Towline deliver it, annotate it with %s=true", v1alpha1.AnnotationSkipReconcile), nil
+	}
+	return "", nil
+}
+
+// work names a ManifestWork under a value of byApplication, or is empty.
+func (r *reconciler) work(ctx context.Context, value string) (string, error) {
+	var found metav1.PartialObjectMetadataList
+	found.SetGroupVersionKind(works.WithKind("ManifestWorkList"))
+	if err := r.client.List(ctx, &found, client.MatchingFields{byApplication: value}, client.UnsafeDisableDeepCopy); err != nil {
+		return "", fmt.Errorf("list ManifestWorks: %w", err)
+	}
+	last := "" // the same one each time, since it goes in a condition
+	for i := range found.Items {
+		last = max(last, client.ObjectKeyFromObject(&found.Items[i]).String())
+	}
+	return last, nil
+}
+
+// bar says why a cluster may not have an Application, whatever its spec.
+func (r *reconciler) bar(ctx context.Context, app *application, c fleet.Cluster) (string, error) {
+	if c.Name == "" {
+		return fmt.Sprintf("it names no cluster; set the annotation %s, or spec.destination.name and the label %s=true",
+			v1alpha1.AnnotationPullCluster, v1alpha1.LabelDeliver), nil
+	}
+	if app.Namespace != r.ArgoCDNamespace { // which is the administrator's
+		if bound, err := membership.Bound(ctx, r.client, app.Namespace, c); err != nil || !bound {
+			return fmt.Sprintf("no cluster %.63q is in a ManagedClusterSet that is bound to this namespace; ask an administrator for a ManagedClusterSetBinding", c.Name), err
+		}
+	}
+	switch _, unreadable := r.agentMode.Read(); {
+	case unreadable != nil:
+		return unreadable.Error(), nil
+	case c.Autonomous():
+		return fmt.Sprintf("cluster %s is autonomous, and takes no Application from the hub", c.Name), nil
+	case c.Fleet == nil || c.Retired() || !c.Attached():
+		return fmt.Sprintf("cluster %.63q is not enrolled; add it to the Placement of a FleetEnrollment", c.Name), nil
+	}
+	var enrollment v1alpha1.FleetEnrollment
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: c.Enrollment()}, &enrollment); apierrors.IsNotFound(err) {
+		return "the cluster's FleetEnrollment is missing", nil
+	} else if err != nil {
+		return "", fmt.Errorf("read FleetEnrollment %s: %w", c.Enrollment(), err)
+	}
+	switch home, asked := enrollment.Spec.ArgoCD.Namespace, app.Annotations[v1alpha1.AnnotationPullNamespace]; {
+	case asked != "" && asked != home:
+		return fmt.Sprintf("annotation %s names %.63q, but the cluster's Argo CD is in namespace %s; name that, or remove the annotation",
+			v1alpha1.AnnotationPullNamespace, asked, home), nil
+	case home == app.Namespace && c.Managed.Labels["local-cluster"] == "true":
+		return "its cluster is the hub, where it would replace itself; leave this cluster out, or let the hub's Argo CD reconcile it", nil
+	}
+	return "", nil
+}
+
+// swept reports whether an Application goes with its namespace or its CRD, which is no decision about its workloads.
+func (r *reconciler) swept(ctx context.Context, app *application) (bool, error) {
+	for name, kind := range map[string]schema.GroupVersionKind{
+		app.Namespace:                         corev1.SchemeGroupVersion.WithKind("Namespace"),
+		applications.GroupResource().String(): apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"),
+	} {
+		var object metav1.PartialObjectMetadata
+		object.SetGroupVersionKind(kind)
+		err := r.live.Get(ctx, client.ObjectKey{Name: name}, &object)
+		if client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("read %s %s: %w", kind.Kind, name, err)
+		}
+		if err != nil || object.DeletionTimestamp != nil {
+			return true, nil
+		}
+	}
+	return false, nil
+}
