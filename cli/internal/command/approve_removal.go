@@ -31,9 +31,13 @@ func (s *session) approveRemoval() *cobra.Command {
 		Long: `Let a held removal go ahead.
 
 The approval is for exactly the set of clusters that is held now. If the set changes, the
-hub holds it again. To approve only a set that you have reviewed, pass its ID from "status".`,
-		Example: "  " + s.program + " approve-removal orders -n shop --id 3fa9c1d20b7e\n  " + s.program + " approve-removal --enrollment production",
-		Args:    oneName,
+hub holds it again. To approve only a set that you have reviewed, pass its ID from "status".
+
+For Argo CD's objects on the hub, APP is applicationset:NAME, or application:NAME for an
+Application that is in no set. That takes rights on FleetRollouts in the hub's namespace.`,
+		Example: "  " + s.program + " approve-removal orders -n shop --id 3fa9c1d20b7e\n  " + s.program + " approve-removal --enrollment production\n  " +
+			s.program + " approve-removal openshift-gitops/applicationset:orders",
+		Args: oneName,
 		ValidArgsFunction: s.complete(func() (client.ObjectList, string) {
 			if c.enrollment {
 				return &v1alpha1.FleetEnrollmentList{}, c.enrollmentNamespace()
@@ -59,22 +63,57 @@ func (c *approveRemoval) run(ctx context.Context, name string) error {
 		if err := c.hub.Get(ctx, c.enrollmentNamespace(), name, e); err != nil {
 			return err
 		}
-		return c.approve(ctx, e, e.Status.HeldRemoval, e.Status.Conditions, "they lose the agent, and their workloads keep running")
+		return c.approve(ctx, e, e.Status.HeldRemoval, whyHeld(e.Status.Conditions), "they lose the agent, and their workloads keep running")
+	}
+	if strings.Contains(name, ":") {
+		return c.approveDelivered(ctx, name)
 	}
 	app, err := c.app(ctx, name)
 	if err != nil {
 		return err
 	}
-	return c.approve(ctx, app, app.Status.HeldRemoval, app.Status.Conditions, describePolicy(app))
+	return c.approve(ctx, app, app.Status.HeldRemoval, whyHeld(app.Status.Conditions), describePolicy(app))
 }
 
-func (c *approveRemoval) approve(ctx context.Context, object client.Object, held *v1alpha1.HeldRemoval, conditions []metav1.Condition, effect string) error {
+// approveDelivered approves on the ledger, since the ApplicationSet or Application may be gone.
+func (c *approveRemoval) approveDelivered(ctx context.Context, qualified string) error {
+	namespace, name, err := c.qualify(qualified)
+	if err != nil {
+		return err
+	}
+	var ledgers v1alpha1.FleetRolloutList
+	if err := c.hub.List(ctx, &ledgers, client.InNamespace(c.hubNamespace)); err != nil {
+		return err
+	}
+	var others []string
+	for _, l := range ledgers.Items {
+		held, of := l.Spec.HeldRemoval, l.Spec.Application
+		if held == nil {
+			continue
+		}
+		subject := of.Namespace + "/" + strings.ToLower(of.Kind) + ":" + of.Name
+		if subject == namespace+"/"+name {
+			return c.approve(ctx, &l, &held.HeldRemoval, held.Message, "the Applications are deleted, and so are the workloads of those that had Argo CD's resources finalizer")
+		}
+		others = append(others, subject)
+	}
+	return fmt.Errorf("%s/%s has no held removal, so there is nothing to approve; held are: %s", namespace, name, cmp.Or(strings.Join(others, ", "), "none"))
+}
+
+func whyHeld(conditions []metav1.Condition) string {
+	if cause := meta.FindStatusCondition(conditions, v1alpha1.ConditionRemovalHeld); cause != nil {
+		return cause.Reason + ": " + cause.Message
+	}
+	return ""
+}
+
+func (c *approveRemoval) approve(ctx context.Context, object client.Object, held *v1alpha1.HeldRemoval, why, effect string) error {
 	name := client.ObjectKeyFromObject(object)
 	if held == nil {
 		return fmt.Errorf("%s has no held removal, so there is nothing to approve", name)
 	}
-	if cause := meta.FindStatusCondition(conditions, v1alpha1.ConditionRemovalHeld); cause != nil {
-		c.out.Linef("%s: %s", cause.Reason, cause.Message)
+	if why != "" {
+		c.out.Linef("%s", why)
 	}
 	c.out.Linef("Removal held for %s", describeHeld(held))
 	if c.insist && c.id != held.ID {

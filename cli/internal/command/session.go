@@ -69,14 +69,26 @@ func (s *session) connect() error {
 	return err
 }
 
-// app reads a FleetApplication by its name, or by the namespace/name that a cluster's list shows.
-func (s *session) app(ctx context.Context, name string) (*v1alpha1.FleetApplication, error) {
-	namespace := s.namespace
-	if before, after, qualified := strings.Cut(name, "/"); qualified {
-		if given := *s.connection.Namespace; given != "" && given != before {
-			return nil, fmt.Errorf("%q is not in namespace %q; give the namespace only once", name, given)
-		}
-		namespace, name = before, after
+// qualify reads a name, or the namespace/name that a cluster's list shows.
+func (s *session) qualify(text string) (namespace, name string, err error) {
+	namespace, name, qualified := strings.Cut(text, "/")
+	if !qualified {
+		return s.namespace, text, nil
+	}
+	if given := *s.connection.Namespace; given != "" && given != namespace {
+		return "", "", fmt.Errorf("%q is not in namespace %q; give the namespace only once", text, given)
+	}
+	return namespace, name, nil
+}
+
+// app reads a FleetApplication.
+func (s *session) app(ctx context.Context, text string) (*v1alpha1.FleetApplication, error) {
+	namespace, name, err := s.qualify(text)
+	if err != nil {
+		return nil, err
+	}
+	if name, ok := strings.CutPrefix(name, v1alpha1.ApplicationPrefix); ok {
+		return nil, fmt.Errorf("%q is an Argo CD Application on the hub, not a FleetApplication; use Argo CD's own CLI, as in: argocd app get %s/%s", text, namespace, name)
 	}
 	app := &v1alpha1.FleetApplication{}
 	return app, s.hub.Get(ctx, namespace, name, app)

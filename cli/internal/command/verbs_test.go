@@ -42,6 +42,21 @@ func TestApproveRemovalOfEnrollment(t *testing.T) {
 	f.wantAnnotation(e, v1alpha1.AnnotationApproveRemoval, "def456")
 }
 
+func TestApproveRemovalOfApplicationSet(t *testing.T) {
+	f := newFixture(t)
+	ledger := &v1alpha1.FleetRollout{ObjectMeta: metav1.ObjectMeta{Namespace: f.ns, Name: "set"}, Spec: v1alpha1.FleetRolloutSpec{
+		Application: v1alpha1.ApplicationRef{Kind: v1alpha1.KindApplicationSet, Namespace: f.ns, Name: "orders"}, Format: 1, Payload: []byte("x"),
+		HeldRemoval: &v1alpha1.HeldApplications{Message: "too many", HeldRemoval: v1alpha1.HeldRemoval{ID: "abc123", Count: 1, Clusters: []string{"edge-1"}}},
+	}}
+	f.create(ledger)
+	f.run(1, "approve-removal", "application:orders").logs("nothing to approve", f.ns+"/applicationset:orders")
+	f.run(1, "approve-removal", "applicationset:orders", "--id", "older").logs("the held set is abc123")
+	f.wantAnnotation(ledger, v1alpha1.AnnotationApproveRemoval, "")
+	f.run(0, "approve-removal", f.ns+"/applicationset:orders").prints("too many", "edge-1", "Approved set abc123")
+	f.wantAnnotation(ledger, v1alpha1.AnnotationApproveRemoval, "abc123")
+	f.run(1, "status", "application:orders").logs("argocd app get " + f.ns + "/orders")
+}
+
 func TestDeleteWaitsForEveryCluster(t *testing.T) {
 	f := newFixture(t)
 	app := f.app("orders", ready)
