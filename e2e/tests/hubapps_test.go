@@ -45,7 +45,7 @@ func TestComingBackChangesNothing(t *testing.T) {
 	var held v1alpha1.FleetRollout
 	s.await(removalHeld(&held))
 	s.hold(runs(spoke, "v2"))
-	s.patch(l.Hub, &held, fmt.Sprintf("metadata: {annotations: {towline.io/approve-removal: %q}}", held.Spec.HeldRemoval.ID))
+	l.Towline(t, "approve-removal", argoCDNamespace+"/applicationset:"+s.name, "--id", held.Spec.HeldRemoval.ID).Must(t)
 	s.await(noApplication(spoke), noWorkload(spoke), noLedger)
 }
 
@@ -83,12 +83,18 @@ func TestAHubApplicationMoves(t *testing.T) {
 	a.await(noApplication(l.Hub), noApplication(to), noWorkload(to), noLedger)
 }
 
+const endlessHook = `
+apiVersion: batch/v1
+kind: Job
+metadata: {name: endless, annotations: {argocd.argoproj.io/hook: PreSync}}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: endless, image: never-ready}]}}}
+`
+
 func TestRequestsOnAHubApplicationRunOnce(t *testing.T) {
 	l := calm.Join(t)
 	spoke := l.Spokes[0]
 	a := newApp(t, l)
-	a.commit(map[string]string{"v2/hook.yaml": `{apiVersion: batch/v1, kind: Job, metadata: {name: never, annotations: {argocd.argoproj.io/hook: PreSync}},
-  spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: never, image: never}]}}}}`})
+	a.commit(map[string]string{"v2/hook.yaml": endlessHook})
 	a.createOnHub(spoke.Name, "spec: {syncPolicy: null}")
 	a.await(hasPath(spoke, "v1"))
 	syncs := a.countCommandedSyncs(spoke)
@@ -107,6 +113,23 @@ func TestRequestsOnAHubApplicationRunOnce(t *testing.T) {
 	a.await(syncs(3), phase(l.Hub, "Running"))
 	ask("status: {operationState: {phase: Terminating}}", phase(spoke, "Failed"))
 	a.hold(syncs(3), runs(spoke, "v1"))
+}
+
+func TestAnAutomatedSyncIsTerminatedFromTheHub(t *testing.T) {
+	l := calm.Join(t)
+	spoke := l.Spokes[1]
+	a := newApp(t, l)
+	a.commit(map[string]string{"v1/hook.yaml": endlessHook})
+	a.createOnHub(spoke.Name, "spec: {syncPolicy: {retry: {limit: 0}}}")
+	a.await(phase(l.Hub, "Running"), onApplication(nil, func(object *unstructured.Unstructured) error {
+		if object.Object["operation"] == nil {
+			return errors.New("the Application has no operation")
+		}
+		return nil
+	}))
+	l.ArgoCD(t, "app", "terminate-op", a.name).Must(t)
+	a.await(phase(spoke, "Failed"), phase(l.Hub, "Failed"), nothingAsked)
+	a.expect(noWorkload(spoke), hubSays(v1alpha1.ConditionCommandError, ""))
 }
 
 func TestAnApplicationIsNeverDeliveredTwice(t *testing.T) {
@@ -134,7 +157,7 @@ func TestAnApplicationIsNeverDeliveredTwice(t *testing.T) {
   labels: {argocd.argoproj.io/secret-type: cluster, argocd-agent.argoproj-labs.io/agent-name: $APP}}}`)
 	must(t, l.Hub.Create(t.Context(), secret))
 	t.Cleanup(func() { must(t, l.Hub.Delete(context.Background(), secret)) })
-	a.patch(l.Hub, a.application(), "{metadata: {finalizers: null}, spec: {destination: {name: $APP}}}")
+	a.patch(l.Hub, a.application(), `{metadata: {finalizers: null, annotations: {`+v1alpha1.AnnotationPullCluster+`: `+spoke.Name+`}}, spec: {destination: {name: $APP}}}`)
 	a.await(hubSays(v1alpha1.ConditionLeftAlone, "agent mode"))
 }
 

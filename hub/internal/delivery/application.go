@@ -44,6 +44,8 @@ type application struct {
 
 	// destination is spec.destination.name.
 	destination string
+	// standsIn is true if the operation is standIn. Operation is then empty, since that asks for nothing.
+	standsIn bool
 }
 
 type appCondition struct {
@@ -70,8 +72,11 @@ func decode(u *unstructured.Unstructured) (*application, error) {
 	_ = utiljson.Unmarshal(text, &app) // the CRD has checked these types, and an error would stop the watch for all
 	app.ManagedFields = nil
 	app.destination, _, _ = unstructured.NestedString(u.Object, "spec", "destination", "name")
+	if app.standsIn = string(app.Operation) == standIn; app.standsIn {
+		app.Operation = nil
+	}
 	if !app.optedIn() {
-		app.Spec, app.Operation, app.Labels, app.Annotations = nil, nil, nil, nil
+		app.Spec, app.Labels, app.Annotations = nil, nil, nil
 	}
 	return &app, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -18,11 +19,16 @@ import (
 
 const (
 	commandTimeout = time.Hour
-	// statusLag is how long a finished sync stays on the Application for its result to arrive. Argo CD's clients
-	// take the status for the result as soon as the operation is gone.
+	// statusLag is how long a finished request stays on the Application for its result to arrive. Argo CD's clients
+	// take the status for the result as soon as the request is gone.
 	statusLag = 5 * time.Second
 
+	phaseRunning     = "Running"
 	phaseTerminating = "Terminating"
+
+	// standIn is the operation that an Application has while its cluster runs a sync of its own, since Argo CD's server
+	// terminates none without one. It has no sync, so nobody can run it. Its keys are in the order that decode gives them.
+	standIn = `{"info":[{"name":"Towline","value":"the cluster is running a sync of its own"}],"initiatedBy":{"automated":true}}`
 )
 
 // request is something that the Application asks for once. The zero value is none.
@@ -43,6 +49,8 @@ func (a *application) asked(inHand string) request {
 		terminate = request{v1alpha1.VerbTerminate, fingerprint(v1alpha1.VerbTerminate, string(a.Operation))}
 	}
 	switch {
+	case a.standsIn && a.Status.OperationState.Phase == phaseTerminating:
+		return request{v1alpha1.VerbTerminate, fingerprint(v1alpha1.VerbTerminate, standIn)}
 	case inHand == "":
 	case inHand == terminate.id, inHand == sync.id && a.Status.OperationState.Phase == phaseTerminating:
 		return terminate
@@ -54,19 +62,22 @@ func (a *application) asked(inHand string) request {
 
 // relay turns a request into the ledger's command, and settles it once that has ended.
 func (p *planner) relay() {
-	l := p.ledger
+	l, app := p.ledger, p.in.app
 	var r request
-	if l.Origin.Cluster != "" {
-		r = p.in.app.asked(l.Origin.Asked)
+	if app != nil && app.DeletionTimestamp == nil {
+		r = app.asked(l.Origin.Asked)
+		phase := app.Status.OperationState.Phase
+		p.standIn = l.Origin.Cluster != "" && len(app.Operation) == 0 && (phase == phaseRunning || phase == phaseTerminating && app.standsIn)
 	}
 	c := p.in.cluster(l.Origin.Cluster)
 	switch {
 	case l.Origin.Asked != "" && r.id == l.Origin.Asked && l.Commanded.Has(c.Name):
 		p.follow(r, c)
 	case l.Origin.Asked != "" && r.id == l.Origin.Asked:
+		// It may have run. Left on the Application, it would run again for whoever delivers that next.
 		p.withdraw()
-		p.refuse(r, "the Application was moved before the outcome was seen")
-	case r.verb == "" || p.in.wait > 0:
+		p.settled, p.conditions[v1alpha1.ConditionCommandError] = r.verb, string(r.verb)+" was not seen to end: the Application was taken from the cluster"
+	case r.verb == "" || l.Origin.Cluster == "" || p.in.wait > 0:
 		p.withdraw()
 	case !l.Origin.Current && r.verb != v1alpha1.VerbTerminate:
 		p.withdraw()
@@ -110,7 +121,7 @@ func (p *planner) follow(r request, c fleet.Cluster) {
 	case v1alpha1.CommandRefused, v1alpha1.CommandExpired:
 		p.refuse(r, outcome.Message)
 	default:
-		if r.verb != v1alpha1.VerbRefresh && !p.in.app.showsEnd(l.Command) {
+		if !p.in.app.showsEnd(l.Command) {
 			l.Origin.Ended = cmp.Or(l.Origin.Ended, p.now.UnixMilli())
 			if due := time.UnixMilli(l.Origin.Ended).Add(statusLag); p.now.Before(due) {
 				p.recheckAt(due)
@@ -121,8 +132,13 @@ func (p *planner) follow(r request, c fleet.Cluster) {
 	}
 }
 
-// showsEnd reports whether the status has the end of the sync that a command started or stopped.
+// showsEnd reports whether the status has the result of a refresh, or the end of the sync that a command started or stopped.
 func (a *application) showsEnd(c command.Command) bool {
+	if c.Verb == v1alpha1.VerbRefresh {
+		return slices.ContainsFunc(a.Status.Conditions, func(note appCondition) bool {
+			return note.Type == v1alpha1.ConditionReported && strings.Contains(note.Message, command.After(c.Sequence))
+		})
+	}
 	state := a.Status.OperationState
 	ours := c.Verb == v1alpha1.VerbTerminate
 	for _, info := range state.Operation.Info {

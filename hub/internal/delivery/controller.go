@@ -40,6 +40,7 @@ type reconciler struct {
 	resource  dynamic.NamespaceableResourceInterface
 	apps      toolscache.SharedIndexInformer
 	agentMode *mirror.Mirror[string]
+	race      race
 	clock     clock.PassiveClock
 	events    events.EventRecorder
 	// leading is closed once this process leads and has read all that a pass needs, which was at since.
@@ -149,7 +150,7 @@ func (r *reconciler) record(ctx context.Context, stored ledger.Stored, l *ledger
 	if l.Held != nil && (before.Held == nil || before.Held.ID != l.Held.ID) {
 		saved, _ := r.Ledgers.Get(l.App)
 		object := &v1alpha1.FleetRollout{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: ledger.ObjectName(l.App), UID: saved.UID()}}
-		note := l.Held.Message + "; approve with: " + annotate(r.Namespace, l.App, v1alpha1.AnnotationApproveRemoval, l.Held.ID)
+		note := fmt.Sprintf("%s; approve with: towline approve-removal %s --id %s", l.Held.Message, l.App, l.Held.ID)
 		log.FromContext(ctx).Info(note, "reason", v1alpha1.ConditionRemovalHeld)
 		r.events.Eventf(object, nil, corev1.EventTypeWarning, v1alpha1.ConditionRemovalHeld, "Removal/"+l.Held.ID, "%s", note)
 	}

@@ -42,12 +42,20 @@ func patchFor(app *application, p plan, now time.Time) []byte {
 	if kept := slices.DeleteFunc(slices.Clone(app.Finalizers), func(f string) bool { return hasPrefix(f, argoFinalizers) }); p.letGo && len(kept) < len(app.Finalizers) {
 		metadata["finalizers"] = kept
 	}
+	if p.standIn != app.standsIn {
+		if patch["operation"] = nil; p.standIn {
+			patch["operation"] = json.RawMessage(standIn)
+		}
+	}
 	switch p.settled {
 	case v1alpha1.VerbRefresh:
 		metadata["annotations"] = map[string]any{annotationRefresh: nil}
 	case v1alpha1.VerbSync, v1alpha1.VerbTerminate:
 		if patch["operation"] = nil; app.Status.OperationState.Phase == phaseTerminating {
 			status["operationState"] = nil // or it would terminate the next sync
+		} else if why := p.conditions[v1alpha1.ConditionCommandError]; why != "" && app.Status.OperationState.Phase == "" {
+			// "argocd app sync" has cleared the last sync, and waits for a result and then for a comparison.
+			status["operationState"], status["reconciledAt"] = refusedSync(why, now), metav1.NewTime(now)
 		}
 	}
 	if len(status) > 0 {
@@ -59,6 +67,13 @@ func patchFor(app *application, p plan, now time.Time) []byte {
 	metadata["resourceVersion"] = app.ResourceVersion
 	text, _ := json.Marshal(patch) // plain fields cannot fail
 	return text
+}
+
+func refusedSync(why string, now time.Time) map[string]any {
+	return map[string]any{
+		"phase": "Error", "message": wire.Clip(why, 2*wire.MaxTextBytes), "startedAt": metav1.NewTime(now), "finishedAt": metav1.NewTime(now),
+		"operation": map[string]any{"info": []map[string]string{{"name": v1alpha1.ConditionCommandError, "value": "refused on the hub"}}},
+	}
 }
 
 // withConditions sets or removes those of the given types, and keeps the rest where they are.

@@ -3,7 +3,6 @@ package delivery
 import (
 	"context"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -26,8 +25,6 @@ const (
 	// byApplication indexes the ManifestWorks that deliver an Application: under its name, and under anyApplication.
 	byApplication  = "towline.io/application"
 	anyApplication = "*"
-	// headStart is how long RHACM's controller, where it is at work, has to claim a new Application.
-	headStart = 10 * time.Second
 )
 
 var works = schema.GroupVersion(workv1.GroupVersion)
@@ -74,21 +71,23 @@ func (r *reconciler) observe(ctx context.Context, key types.NamespacedName, app 
 			in.granted = keeper.Granted
 		}
 	}
-	if in.rival, err = r.rival(ctx, name, app); err != nil || in.rival != "" || !app.optedIn() {
+	if in.rival, err = r.rival(ctx, name, app); err != nil || in.rival != "" {
 		return in, err
 	}
-	if app.DeletionTimestamp != nil {
-		in.swept, err = r.swept(ctx, app)
+	// Once more before a removal, since an uninstall may delete the Applications first.
+	if app.optedIn() && app.DeletionTimestamp != nil || app == nil && stored.Ledger != nil && stored.Origin.Cascade && len(in.granted) > 0 {
+		in.swept, err = r.swept(ctx, name.Namespace, stored.Ledger != nil && stored.Origin.Set != "")
 		return in, err
 	}
-	if left := app.CreationTimestamp.Add(headStart).Sub(r.clock.Now()); left > 0 && stored.Ledger == nil && isTrue(app.Labels[v1alpha1.LabelPull]) {
+	if !app.optedIn() {
+		return in, nil
+	}
+	if stored.Ledger == nil && isTrue(app.Labels[v1alpha1.LabelPull]) {
 		work, err := r.work(ctx, anyApplication)
 		if err != nil {
 			return in, err
 		}
-		if work != "" {
-			in.wait = min(left, headStart)
-		}
+		in.wait = r.race.wait(name, work != "", r.clock.Now())
 	}
 	in.bar, err = r.bar(ctx, app, r.Fleet.Cluster(app.target()))
 	return in, err
@@ -107,7 +106,8 @@ func (r *reconciler) rival(ctx context.Context, name types.NamespacedName, app *
 	served, _ := r.agentMode.Read() // bar reports the error
 	_, handedOver := app.Annotations[v1alpha1.AnnotationHandedOver]
 	for secret, cluster := range served {
-		if cluster != "" && cluster == app.target() && !handedOver && !isTrue(app.Labels[v1alpha1.LabelAgentIgnore]) {
+		// Agent mode goes by the destination, whatever the annotation says.
+		if cluster != "" && (cluster == app.target() || cluster == app.destination) && !handedOver && !isTrue(app.Labels[v1alpha1.LabelAgentIgnore]) {
 			return fmt.Sprintf("RHACM's agent mode serves its cluster, as Secret %s says; take it over with: towline migrate", secret), nil
 		}
 	}
@@ -166,12 +166,14 @@ func (r *reconciler) bar(ctx context.Context, app *application, c fleet.Cluster)
 	return "", nil
 }
 
-// swept reports whether an Application goes with its namespace or its CRD, which is no decision about its workloads.
-func (r *reconciler) swept(ctx context.Context, app *application) (bool, error) {
-	for name, kind := range map[string]schema.GroupVersionKind{
-		app.Namespace:                         corev1.SchemeGroupVersion.WithKind("Namespace"),
-		applications.GroupResource().String(): apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"),
-	} {
+// swept reports whether an Application goes with its namespace, its CRD or its owner's, which is no decision about its workloads.
+func (r *reconciler) swept(ctx context.Context, namespace string, inSet bool) (bool, error) {
+	crd := apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+	holders := map[string]schema.GroupVersionKind{namespace: corev1.SchemeGroupVersion.WithKind("Namespace"), applications.GroupResource().String(): crd}
+	if inSet {
+		holders["applicationsets."+applications.Group] = crd
+	}
+	for name, kind := range holders {
 		var object metav1.PartialObjectMetadata
 		object.SetGroupVersionKind(kind)
 		err := r.live.Get(ctx, client.ObjectKey{Name: name}, &object)

@@ -41,7 +41,7 @@ type observation struct {
 	rival, bar string
 	// wait is how long to put off a delivery.
 	wait time.Duration
-	// swept is true if it is being deleted with its namespace or its CRD.
+	// swept is true if it is being deleted, or was, with its namespace or a CRD.
 	swept bool
 	// granted are the removals that grace and budget allow.
 	granted []string
@@ -62,6 +62,8 @@ type plan struct {
 	conditions map[string]string
 	// settled is the request to take off the Application, if any.
 	settled v1alpha1.Verb
+	// standIn is true if the Application is to have that operation.
+	standIn bool
 	// letGo is true if Argo CD's finalizers are to be removed.
 	letGo bool
 }
@@ -131,8 +133,10 @@ func (p *planner) standAside() {
 	if p.in.app.optedIn() {
 		p.conditions[v1alpha1.ConditionLeftAlone] = p.in.rival
 	}
-	for _, name := range p.ledger.Staying() {
-		p.remove(name, v1alpha1.RemovalOrphan)
+	for name, a := range p.ledger.Members {
+		if a.Remove != v1alpha1.RemovalOrphan { // a Delete that is still on its way would hit what the other has delivered
+			p.remove(name, v1alpha1.RemovalOrphan)
+		}
 	}
 	p.ledger.Origin.Absent = nil
 }
@@ -143,10 +147,11 @@ func (p *planner) depart() {
 	l, app := p.ledger, p.in.app
 	switch {
 	case app != nil && (!l.Origin.Deleted || l.AppUID != app.UID):
-		l.AppUID, l.Origin.Deleted, l.Origin.Cascade = app.UID, true, app.cascades() && !p.in.swept
+		l.AppUID, l.Origin.Deleted, l.Origin.Cascade = app.UID, true, app.cascades()
 	case !l.Origin.Deleted:
 		l.Origin.Cascade = false
 	}
+	l.Origin.Cascade = l.Origin.Cascade && !p.in.swept
 	// At once, since an ApplicationSet cannot bring an Application back while the old one is there.
 	p.letGo = app != nil
 	p.leaveAllBut("")
@@ -176,9 +181,13 @@ func (p *planner) deliver() {
 	}
 	if l.Origin.Current {
 		problem, l.Origin.Restored = p.refusal(c), false
+	} else if a := l.Members[c.Name]; a != nil && a.Remove == v1alpha1.RemovalDelete {
+		p.remove(c.Name, v1alpha1.RemovalOrphan) // it is wanted there again, though it cannot be given yet
+	}
+	if r := l.Answer(c); l.Origin.Current && r != nil && (r.State == v1alpha1.AppProgressing || r.State == v1alpha1.AppHealthy) {
 		p.leaveAllBut(c.Name)
 	} else {
-		l.Origin.Absent = nil // a move to a cluster that cannot have the app takes it from no other
+		l.Origin.Absent = nil // a move to a cluster that does not run the app takes it from no other
 	}
 	p.conditions[v1alpha1.ConditionDeliveryError] = problem
 }
@@ -237,8 +246,8 @@ func (p *planner) refusal(c fleet.Cluster) string {
 }
 
 func (p *planner) behind() string {
-	return "the cluster holds an order that this hub does not know, and keeps it; to overwrite it, run: " +
-		annotate(p.in.namespace, p.in.key, v1alpha1.AnnotationTakeOver, p.ledger.Epoch)
+	return fmt.Sprintf("the cluster holds an order that this hub does not know, and keeps it; to overwrite it, run: "+
+		"kubectl annotate --overwrite -n %s fleetrollout %s %s=%s", p.in.namespace, ledger.ObjectName(p.in.key), v1alpha1.AnnotationTakeOver, p.ledger.Epoch)
 }
 
 // leaveAllBut notes since when each other member has been unwanted, and removes those that are granted.
@@ -276,11 +285,6 @@ func (p *planner) recheckAt(t time.Time) {
 	if wait := t.Sub(p.now); wait > 0 {
 		p.recheckIn = min(cmp.Or(p.recheckIn, wait), wait)
 	}
-}
-
-// annotate is the command that puts an annotation on a ledger.
-func annotate(namespace string, key types.NamespacedName, annotation, value string) string {
-	return fmt.Sprintf("kubectl annotate --overwrite -n %s fleetrollout %s %s=%s", namespace, ledger.ObjectName(key), annotation, value)
 }
 
 func fingerprint(parts ...any) string {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/command"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	towlinev1 "towline.io/towline/proto/towline/v1"
@@ -266,8 +267,35 @@ func TestAMoveWaitsForItsTarget(t *testing.T) {
 	w.pass(0)
 	w.want("a:1 b:2")
 	w.says(v1alpha1.ConditionDeliveryError, "")
-	w.pass(time.Minute)
+	w.pass(time.Hour)
+	for _, state := range []v1alpha1.AppState{v1alpha1.AppFailed, v1alpha1.AppStale, v1alpha1.AppProgressing} {
+		w.want("a:1 b:2")
+		w.report("b", state, "")
+		w.pass(time.Minute)
+	}
 	w.want("a:Delete b:2")
+}
+
+func TestANamespaceThatGoesWithinTheGraceKeepsTheWorkloads(t *testing.T) {
+	w := newWorld(t)
+	w.edit(deleted)
+	w.vanish()
+	w.swept = true
+	w.pass(time.Minute)
+	w.want("a:Orphan")
+}
+
+func TestADeleteThatIsOnItsWayIsCalledOff(t *testing.T) {
+	for _, c := range []struct{ rival, bar, want string }{{want: "a:3"}, {rival: "RHACM", want: "a:Orphan"}, {bar: "not bound", want: "a:Orphan"}} {
+		w := newWorld(t)
+		w.edit(deleted)
+		w.vanish()
+		w.pass(time.Minute)
+		w.want("a:Delete")
+		w.rival, w.bar = c.rival, c.bar
+		w.create(`metadata: {uid: second}`)
+		w.want(c.want)
+	}
 }
 
 func TestAnotherDelivererKeepsTheWorkloadsAndTheFinalizer(t *testing.T) {
@@ -340,7 +368,10 @@ func TestASyncRunsOnceAndAsAskedFor(t *testing.T) {
 	if c := w.ledger.Command; w.app.Operation != nil || c.Verb != v1alpha1.VerbRefresh || !c.Hard {
 		t.Fatalf("after the sync: %+v, with operation %s", c, w.app.Operation)
 	}
-	w.report("a", v1alpha1.AppHealthy, v1alpha1.CommandSucceeded)
+	if w.report("a", v1alpha1.AppHealthy, v1alpha1.CommandSucceeded); w.app.Annotations[annotationRefresh] == "" {
+		t.Fatal("the refresh did not wait for its status")
+	}
+	w.edit(fmt.Sprintf(`status: {conditions: [{type: %s, message: %q}]}`, v1alpha1.ConditionReported, command.After(w.ledger.Command.Sequence)))
 	w.edit(sync)
 	if c := w.ledger.Command; c.Verb != v1alpha1.VerbSync || c.Sequence <= first.Sequence || w.app.Annotations[annotationRefresh] != "" {
 		t.Fatalf("the same sync again: %+v", c)
@@ -369,7 +400,44 @@ func TestASyncThatDoesNotRunSaysWhy(t *testing.T) {
 		if w.says(v1alpha1.ConditionCommandError, why); w.app.Operation != nil || w.ledger.Command.Due(nil, w.now) != nil {
 			t.Errorf("%s is still asked for", operation)
 		}
+		if phase := w.app.Status.OperationState.Phase; phase != "Error" {
+			t.Errorf("%s has the phase %q", operation, phase)
+		}
 	}
+}
+
+func TestASyncIsNotRunAgainAfterABreakInDelivery(t *testing.T) {
+	for _, edit := range []string{
+		`metadata: {labels: {towline.io/deliver: "false"}}`,
+		`metadata: {annotations: {apps.open-cluster-management.io/ocm-managed-cluster: null}}`,
+		`metadata: {annotations: {apps.open-cluster-management.io/ocm-managed-cluster: b}}`,
+	} {
+		w := newWorld(t, `operation: {sync: {}}`)
+		w.report("a", v1alpha1.AppProgressing, v1alpha1.CommandRunning)
+		w.edit(edit)
+		if w.edit(orders1, `metadata: {labels: {towline.io/deliver: null}}`); w.app.Operation != nil || w.ledger.Command.Verb != "" {
+			t.Errorf("after %s: operation %s, command %+v", edit, w.app.Operation, w.ledger.Command)
+		}
+	}
+}
+
+func TestAClustersOwnSyncCanBeTerminated(t *testing.T) {
+	w := newWorld(t)
+	step := func(edit string, standsIn bool, verb v1alpha1.Verb) {
+		t.Helper()
+		if w.edit(edit); w.app.standsIn != standsIn || w.ledger.Command.Verb != verb {
+			t.Fatalf("after %s: command %+v for %s", edit, w.ledger.Command, w.object)
+		}
+	}
+	const running, terminating = `status: {operationState: {phase: Running}}`, `status: {operationState: {phase: Terminating}}`
+	step(terminating, false, "") // by someone on the cluster
+	step(running, true, "")
+	step(terminating, true, v1alpha1.VerbTerminate)
+	step(`status: {operationState: {phase: Succeeded}}`, false, "") // it must not stop the next one
+	step(running, true, "")
+	step(`metadata: {labels: {towline.io/deliver: "false"}}`, false, "")
+	step(`metadata: {labels: {towline.io/deliver: null}}`, true, "")
+	step(`operation: {sync: {}}`, false, v1alpha1.VerbSync)
 }
 
 func TestASyncThatIsTakenOffIsWithdrawn(t *testing.T) {

@@ -100,7 +100,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 				w.wakeAll()
 				return nil
 			})).
-			Watches(work, w.waking(w.onWork)).
+			Watches(work, w.waking(w.onWork), builder.WithPredicates(predicate.Funcs{DeleteFunc: w.onWorkDeleted})).
 			Watches(&v1alpha1.FleetCluster{}, w.waking(w.wakeOn), builder.WithPredicates(predicate.Funcs{UpdateFunc: w.onReports})).
 			Watches(&clusterv1.ManagedCluster{}, w.waking(w.wakeOn), builder.WithPredicates(
 				predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
@@ -127,7 +127,9 @@ func indexWork(work client.Object) []string {
 // follow watches the Applications, and lets passes begin once all is read. Without the CRD they never do.
 func (w *watcher) follow(ctx context.Context) error {
 	_, err := w.apps.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: w.onApp, UpdateFunc: func(_, after any) { w.onApp(after) }, DeleteFunc: w.onApp,
+		AddFunc:    func(object any) { w.onApp(object, true) },
+		UpdateFunc: func(_, object any) { w.onApp(object, true) },
+		DeleteFunc: func(object any) { w.onApp(object, false) },
 	})
 	err = errors.Join(err, w.apps.SetTransform(trim), w.apps.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *toolscache.Reflector, err error) {
 		if !apierrors.IsNotFound(err) {
@@ -172,7 +174,13 @@ func (w *watcher) wake(key types.NamespacedName, after time.Duration) {
 	}
 }
 
-func (w *watcher) onApp(object any) { w.wakeApp(object, 0) }
+func (w *watcher) onApp(object any, exists bool) {
+	if name, err := toolscache.DeletionHandlingObjectToName(object); err == nil {
+		app, _ := object.(*application)
+		w.race.sawApp(name.AsNamespacedName(), exists && app.optedIn() && app.DeletionTimestamp == nil, w.clock.Now())
+	}
+	w.wakeApp(object, 0)
+}
 
 // wakeApp passes over an Application that neither is nor was Towline's business.
 func (w *watcher) wakeApp(object any, after time.Duration) {
@@ -183,7 +191,8 @@ func (w *watcher) wakeApp(object any, after time.Duration) {
 	key := ledger.Key(v1alpha1.KindApplication, name.AsNamespacedName())
 	stored, _ := w.Ledgers.Get(key)
 	app, _ := object.(*application)
-	marked := app != nil && slices.ContainsFunc(app.Status.Conditions, func(c appCondition) bool { return strings.HasPrefix(c.Type, "Towline") })
+	ours := func(c appCondition) bool { return strings.HasPrefix(c.Type, "Towline") }
+	marked := app != nil && (app.standsIn || slices.ContainsFunc(app.Status.Conditions, ours))
 	if app.optedIn() || marked || stored.Ledger != nil {
 		w.wake(key, after)
 	}
@@ -198,6 +207,9 @@ func (w *watcher) wakeAll() {
 	}
 	for _, l := range w.Ledgers.Select(func(*ledger.Ledger) bool { return true }) {
 		w.wake(l.App, gather)
+		if len(l.Origin.Absent) > 0 {
+			w.wake(keeperOf(l), gather) // a set has no ledger until it grants or holds a removal
+		}
 	}
 }
 
@@ -227,6 +239,14 @@ func (w *watcher) onWork(work client.Object) {
 	if app, ok := deliveredBy(work); ok {
 		w.wake(ledger.Key(v1alpha1.KindApplication, app), 0)
 	}
+}
+
+func (w *watcher) onWorkDeleted(e event.DeleteEvent) bool {
+	_, delivered := deliveredBy(e.Object)
+	if delivered {
+		w.race.sawWorkDeleted(w.clock.Now())
+	}
+	return delivered
 }
 
 func (w *watcher) onLedger(key types.NamespacedName, before, after *ledger.Ledger) {

@@ -33,7 +33,7 @@ rules:
   verbs: [get]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [fleetapplications.towline.io, applications.argoproj.io]
+  resourceNames: [fleetapplications.towline.io, applications.argoproj.io, applicationsets.argoproj.io]
   verbs: [get]
 # The mirrors of autonomous clusters, in each one's namespace, and the Applications that the hub delivers.
 - apiGroups: [argoproj.io]
