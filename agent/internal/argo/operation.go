@@ -40,7 +40,8 @@ type Initiator struct {
 type OperationState struct {
 	Operation struct {
 		Sync struct {
-			Prune bool `json:"prune,omitempty"`
+			Prune  bool `json:"prune,omitempty"`
+			DryRun bool `json:"dryRun,omitempty"`
 		} `json:"sync,omitzero"`
 		InitiatedBy Initiator `json:"initiatedBy"`
 		Info        []Info    `json:"info,omitempty"`

@@ -82,7 +82,7 @@ func wholeStatusOf(live argo.Status) *pb.ApplicationStatus {
 	}
 	if op := live.OperationState; op != nil {
 		rest.Operation = &pb.Operation{
-			Username: name(op.Operation.InitiatedBy.Username), Prune: op.Operation.Sync.Prune,
+			Username: name(op.Operation.InitiatedBy.Username), Prune: op.Operation.Sync.Prune, DryRun: op.Operation.Sync.DryRun,
 			Command: command.SequenceOf(op), Results: resultsOf(op.Results()),
 		}
 	}

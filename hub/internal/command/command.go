@@ -34,6 +34,9 @@ type Command struct {
 	Operation string `json:"operation,omitempty"`
 }
 
+// After is how the status of a hub Application says that it was read after the command with a sequence had ended.
+func After(sequence int64) string { return fmt.Sprintf("after command %d, ", sequence) }
+
 // Request is a command with what it is aimed at.
 type Request struct {
 	Command

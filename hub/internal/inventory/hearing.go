@@ -24,13 +24,28 @@ type hearing struct {
 	vouched          map[string]vouched
 	// requests are for the status that is vouched for, and end with it.
 	requests map[string]*request
+	lags     map[string]lag
 }
 
-// vouched is a report's word that the status with this digest is about this order.
-type vouched struct{ order, digest string }
+// vouched is a report's word that the status with this digest is about this order, and follows the end of this command.
+type vouched struct {
+	order, digest string
+	ended         int64
+}
 
-// maxKeyBytes is more than a namespace, a name and what joins them.
-const maxKeyBytes = 2 * wire.MaxNameBytes
+// lag outlasts the requests for a status, which a status that keeps changing keeps ending.
+type lag struct {
+	// since is when the hub's status was first found to differ from the cluster's. It is zero while they agree.
+	since   time.Time
+	written time.Time
+}
+
+const (
+	// maxKeyBytes is more than a namespace, a name and what joins them.
+	maxKeyBytes = 2 * wire.MaxNameBytes
+	// statusPace is the least time from one write of a status to the request for the next, so that one that flaps costs little.
+	statusPace = 500 * time.Millisecond
+)
 
 // Absorb implements stream.Exchange.
 func (h *hearing) Absorb(update *towlinev1.Status) error {
@@ -60,7 +75,7 @@ func (h *hearing) absorb(update *towlinev1.Status) (changed []string, err error)
 	for _, r := range update.GetReports() {
 		var word vouched
 		if r.StatusDigest != "" {
-			word = vouched{r.Digest, r.StatusDigest}
+			word = vouched{r.Digest, r.StatusDigest, endedIn(r.Command)}
 		}
 		if len(r.StatusDigest) > wire.MaxWordBytes {
 			return changed, status.Errorf(codes.InvalidArgument, "the digest of a status may have %d bytes", wire.MaxWordBytes)
@@ -86,6 +101,13 @@ func (h *hearing) absorb(update *towlinev1.Status) (changed []string, err error)
 	return changed, nil
 }
 
+func endedIn(c *towlinev1.CommandResult) int64 {
+	if state := c.GetState(); state == towlinev1.CommandState_COMMAND_STATE_SUCCEEDED || state == towlinev1.CommandState_COMMAND_STATE_FAILED {
+		return c.Sequence
+	}
+	return 0
+}
+
 // vouch reports whether the word is new. The zero value takes back the last.
 func (h *hearing) vouch(app string, word vouched) bool {
 	last, known := h.vouched[app]
@@ -93,11 +115,12 @@ func (h *hearing) vouch(app string, word vouched) bool {
 		return false
 	}
 	if h.vouched == nil {
-		h.vouched, h.requests = map[string]vouched{}, map[string]*request{}
+		h.vouched, h.requests, h.lags = map[string]vouched{}, map[string]*request{}, map[string]lag{}
 	}
 	h.forget(app)
 	if h.vouched[app] = word; word == (vouched{}) {
 		delete(h.vouched, app)
+		delete(h.lags, app)
 	}
 	return true
 }
@@ -119,26 +142,50 @@ func (h *hearing) heard(app string) (word vouched, answer []byte) {
 	return h.vouched[app], answer
 }
 
-// ask has a status fetched in its turn, and reports whether an earlier request went unanswered.
-func (h *hearing) ask(app string, now time.Time) (overdue bool) {
+// ask has a status fetched in its turn. It returns when to ask again, and whether the hub's has differed for too long.
+func (h *hearing) ask(app string, now time.Time) (again time.Duration, overdue bool) {
 	defer h.proceed()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	r := h.requests[app]
-	overdue = r != nil && r.sent && r.answer == nil && !now.Before(r.expires)
-	if _, known := h.vouched[app]; known && !h.closed && (r == nil || overdue) {
+	if _, known := h.vouched[app]; !known || h.closed {
+		return 0, false
+	}
+	l := h.lags[app]
+	if l.since.IsZero() {
+		l.since = now
+		h.lags[app] = l
+	}
+	if rest := l.written.Add(statusPace).Sub(now); rest > 0 {
+		return rest, false
+	}
+	if r := h.requests[app]; r == nil || r.sent && r.answer == nil && !now.Before(r.expires) {
 		h.requests[app] = &request{}
 	}
-	return overdue
+	if left := l.since.Add(patience).Sub(now); left > 0 {
+		return left + gather, false
+	}
+	return patience + gather, true
 }
 
-// done ends the request for the status with a digest, unless another has replaced it.
-func (h *hearing) done(app, digest string) {
+// done notes that a status was written, and ends the request for it unless another has replaced it.
+func (h *hearing) done(app string, word vouched, now time.Time) {
 	defer h.proceed()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.vouched[app].digest == digest {
+	if _, known := h.vouched[app]; known {
+		h.lags[app] = lag{written: now}
+	}
+	if h.vouched[app] == word {
 		h.forget(app)
+	}
+}
+
+// agree notes that the hub has the status which the cluster vouches for.
+func (h *hearing) agree(app string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if l, known := h.lags[app]; known {
+		h.lags[app] = lag{written: l.written}
 	}
 }
 

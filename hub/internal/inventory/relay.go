@@ -24,26 +24,29 @@ func (s *Statuses) relay(ctx context.Context, app string) (again time.Duration, 
 		if err := s.writeAnswer(ctx, h.cluster, app, word, answer); err != nil {
 			return 0, err
 		}
-		h.done(app, word.digest)
+		h.done(app, word, time.Now())
 		return 0, nil
 	}
 	cached := s.apps.cached(nameOf(app))
 	if cached == nil {
 		return 0, nil
 	}
-	switch is := s.situation(app, cached); {
+	is := s.situation(app, cached)
+	switch is.ended = word.ended; {
 	case is.order == "" || is.order != word.order:
 		return 0, s.takeBack(ctx, app, func(shown shown, is situation) bool {
 			unheard := is.cluster == h.cluster && (is.order == "" || is.order != word.order)
 			return unheard && (shown.verdict || !shown.says(is.excuse()))
 		})
 	case cached.shown.says(cached.shown.sealed(is, word.digest)):
+		h.agree(app)
 		return 0, nil
-	case h.ask(app, time.Now()):
-		// The cluster has said that the status is no longer this one.
-		return patience + gather, s.takeBack(ctx, app, func(shown shown, is situation) bool { return is.cluster == h.cluster && shown.verdict })
 	}
-	return patience + gather, nil
+	again, overdue := h.ask(app, time.Now())
+	if overdue { // the cluster has said that the status is no longer this one
+		err = s.takeBack(ctx, app, func(shown shown, is situation) bool { return is.cluster == h.cluster && shown.verdict })
+	}
+	return again, err
 }
 
 func (s *Statuses) writeAnswer(ctx context.Context, cluster, app string, word vouched, encoded []byte) error {
@@ -60,6 +63,7 @@ func (s *Statuses) writeAnswer(ctx context.Context, cluster, app string, word vo
 		s.relaying.now(app) // for what the status should say instead
 		return nil
 	}
+	is.ended = word.ended
 	err = s.apps.put(ctx, live, reported(live.status, live.hasOperation(), &answer, is, time.Now()))
 	if apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
 		is.obstacle = "the hub's API server refuses the status that it sent"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/command"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
@@ -23,6 +24,8 @@ type situation struct {
 	obstacle string
 	// command is the sequence of the command that stands for the Application's operation, if one does.
 	command int64
+	// ended is the sequence of the last command that the cluster has finished.
+	ended int64
 }
 
 // shown sums up the status of an Application on the hub.
@@ -78,7 +81,11 @@ func (is shown) sealed(s situation, digest string) condition {
 		s.command = 0
 	}
 	seal := sha256.Sum256(fmt.Appendln(nil, digest, is.checksum, is.awaitsSync, s.command))
-	return condition{Type: v1alpha1.ConditionReported, Message: fmt.Sprintf("%sseal %x)", s.heading(), seal[:6])}
+	message := s.heading()
+	if s.ended != 0 {
+		message += command.After(s.ended)
+	}
+	return condition{Type: v1alpha1.ConditionReported, Message: fmt.Sprintf("%sseal %x)", message, seal[:6])}
 }
 
 func (is shown) says(note condition) bool {
@@ -133,10 +140,10 @@ func reported(prev appStatus, operation bool, answer *towlinev1.WholeStatus, s s
 	if status.Sync.Status == unknown {
 		status.Health.Status = unknown // Argo CD could not compare the spec, so any health is that of an earlier one
 	}
-	if answer.Reconciled != 0 {
-		status.ReconciledAt = timestamp(answer.Reconciled)
-	}
+	setTimes(&status, answer)
 	switch was, op := prev.OperationState, status.OperationState; {
+	case was.refused() && (op == nil || op.endedBy(was.StartedAt)):
+		status.OperationState, status.ReconciledAt = was, max(status.ReconciledAt, was.FinishedAt)
 	case !operation || op == nil:
 	case was == nil && op.Phase != "Running" && (s.command == 0 || answer.Status.Operation.Command != s.command):
 		status.OperationState = nil // or the last sync would pass for the one that is asked for
@@ -148,6 +155,31 @@ func reported(prev appStatus, operation bool, answer *towlinev1.WholeStatus, s s
 	note := shownBy(status, operation).sealed(s, answer.Digest)
 	status.Conditions = succeed(prev.Conditions, append(theirs, note), now)
 	return status
+}
+
+// setTimes makes up for a slow clock, so that a sync starts after its command, whose sequence is the hub's time. From
+// Argo CD 3.4, RollingSync asks again and again for a sync that seems to have started before it asked.
+func setTimes(status *appStatus, answer *towlinev1.WholeStatus) {
+	var slow int64
+	if op := answer.Status.GetOperation(); op.GetCommand() != 0 {
+		slow = max(time.UnixMilli(op.Command).Unix()+1-op.Started, 0)
+		status.OperationState.StartedAt = timestamp(op.Started + slow)
+		if op.Finished != 0 {
+			status.OperationState.FinishedAt = timestamp(op.Finished + slow)
+		}
+	}
+	if answer.Reconciled != 0 {
+		status.ReconciledAt = timestamp(answer.Reconciled + slow)
+	}
+}
+
+// refused reports whether delivery wrote the state, for a sync that never ran. It stands until the cluster has a later one.
+func (o *operationState) refused() bool {
+	return o != nil && slices.ContainsFunc(o.Operation.Info, func(i info) bool { return i.Name == v1alpha1.ConditionCommandError })
+}
+
+func (o *operationState) endedBy(at string) bool {
+	return o.Phase != "Running" && o.FinishedAt != "" && o.FinishedAt <= at // all are in UTC, so they sort as text
 }
 
 // succeed returns delivery's conditions, which stay, and the next ones, each dated from when it first appeared.

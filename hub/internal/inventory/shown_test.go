@@ -118,11 +118,63 @@ func TestOperationAnswersTheRequest(t *testing.T) {
 	}
 }
 
+func TestSyncStartsAfterItsCommand(t *testing.T) {
+	for behind, want := range map[int64]int64{300: 1, 0: 1, -20: 20} {
+		answer, started := wholeStatus("v1"), noon.Unix()-behind
+		op := answer.Status.Operation
+		op.Command, op.Started, op.Finished, answer.Reconciled = noon.UnixMilli(), started, started+2, started+3
+		got, at := reported(appStatus{}, false, answer, fresh, noon), noon.Unix()+want
+		if op := got.OperationState; op.StartedAt != timestamp(at) || op.FinishedAt != timestamp(at+2) || got.ReconciledAt != timestamp(at+3) {
+			t.Errorf("%d s behind: %+v, compared at %s", behind, op, got.ReconciledAt)
+		}
+	}
+}
+
+func TestRefusalStandsUntilALaterSync(t *testing.T) {
+	refusal := &operationState{Phase: "Error", StartedAt: timestamp(10), FinishedAt: timestamp(10)}
+	refusal.Operation.Info = []info{{Name: v1alpha1.ConditionCommandError}}
+	for _, c := range []struct {
+		phase    string
+		finished int64
+		want     string
+	}{{"Succeeded", 9, "Error"}, {"Succeeded", 11, "Succeeded"}, {"Running", 0, "Running"}, {"Running", 9, "Running"}} {
+		answer := wholeStatus("v1")
+		answer.Status.Operation.Phase, answer.Status.Operation.Finished = c.phase, c.finished
+		got := reported(appStatus{OperationState: refusal}, false, answer, fresh, noon)
+		if got.OperationState.Phase != c.want || c.want == "Error" && got.ReconciledAt != refusal.FinishedAt {
+			t.Errorf("%+v: got %+v, compared at %s", c, got.OperationState, got.ReconciledAt)
+		}
+	}
+}
+
+func TestStatusThatKeepsChangingIsPacedAndFallsDue(t *testing.T) {
+	h := &hearing{statuses: &Statuses{}, wake: func() {}}
+	change := func(after time.Duration) (time.Duration, bool) {
+		h.vouch("a", vouched{order: "one", digest: after.String()})
+		return h.ask("a", noon.Add(after))
+	}
+	change(0)
+	if _, overdue := change(patience - time.Second); overdue {
+		t.Error("it is overdue early")
+	}
+	if _, overdue := change(patience); !overdue {
+		t.Error("a change started its time again")
+	}
+	h.done("a", h.vouched["a"], noon.Add(time.Minute))
+	if again, overdue := change(time.Minute); again != statusPace || overdue || len(h.requests) > 0 {
+		t.Errorf("just after a write: again in %s, overdue %t, requests %v", again, overdue, h.requests)
+	}
+	h.agree("a")
+	if _, overdue := change(time.Hour); overdue || len(h.requests) != 1 {
+		t.Errorf("long after they agreed: overdue %t, requests %v", overdue, h.requests)
+	}
+}
+
 func TestStatusesAreAskedForAFewAtATime(t *testing.T) {
 	h := &hearing{statuses: &Statuses{}, wake: func() {}, welcomed: true}
 	for i := range 3 * wire.MaxWanted {
 		app := string(rune('a' + i))
-		h.vouch(app, vouched{"one", "v1"})
+		h.vouch(app, vouched{order: "one", digest: "v1"})
 		h.ask(app, time.Now())
 	}
 	fill := func() []string {
@@ -134,12 +186,9 @@ func TestStatusesAreAskedForAFewAtATime(t *testing.T) {
 	if more := fill(); len(open) != wire.MaxWanted || len(more) != 0 {
 		t.Fatalf("asked for %v, and then for %v", open, more)
 	}
-	h.done(open[0], "v1")
+	h.done(open[0], h.vouched[open[0]], time.Now())
 	if more := fill(); len(more) != 1 {
 		t.Errorf("after one answer, asked for %v", more)
-	}
-	if h.ask(open[1], time.Now()) || !h.ask(open[1], time.Now().Add(patience)) {
-		t.Error("a request must be overdue after its time, and not before")
 	}
 	_, err := h.absorb(&towlinev1.Status{Statuses: []*towlinev1.WholeStatus{{App: open[2], Digest: "v2"}}})
 	if _, answer := h.heard(open[2]); err != nil || answer != nil {

@@ -82,7 +82,8 @@ type operationState struct {
 		InitiatedBy initiator `json:"initiatedBy"`
 		Info        []info    `json:"info,omitempty"`
 		Sync        struct {
-			Prune bool `json:"prune,omitempty"`
+			Prune  bool `json:"prune,omitempty"`
+			DryRun bool `json:"dryRun,omitempty"`
 		} `json:"sync"`
 	} `json:"operation"`
 	Phase      string      `json:"phase"`
@@ -166,7 +167,8 @@ func operationOf(o *towlinev1.Operation) *operationState {
 		return nil
 	}
 	state := &operationState{Phase: o.Phase, Message: o.Message, StartedAt: timestamp(o.Started), RetryCount: o.Retries}
-	state.Operation.InitiatedBy, state.Operation.Sync.Prune = initiator{o.Automated, o.Username}, o.Prune
+	state.Operation.InitiatedBy = initiator{o.Automated, o.Username}
+	state.Operation.Sync.Prune, state.Operation.Sync.DryRun = o.Prune, o.DryRun
 	if o.Command != 0 {
 		state.Operation.Info = []info{{infoCommand, strconv.FormatInt(o.Command, 10)}}
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/command"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/hubtest"
 	"towline.io/towline/hub/internal/ledger"
@@ -142,6 +143,7 @@ func TestStatuses(t *testing.T) {
 	a, b := startStatuses(t, "a"), startStatuses(t, "b")
 	for name, test := range map[string]func(*shipment, *Statuses){
 		"follow the cluster and are repaired": testStatusFollows,
+		"say which command they follow":       testStatusFollowsCommand,
 		"never stand for a changed spec":      testStatusOfChangedSpec,
 		"go stale with no stream":             testStatusGoesStale,
 		"survive a change of replica":         testStatusHandOver,
@@ -166,6 +168,12 @@ func testStatusFollows(s *shipment, _ *Statuses) {
 		s.t.Errorf("the status is %v", app.Object["status"])
 	}
 	s.unchanged(app.Unstructured)
+}
+
+func testStatusFollowsCommand(s *shipment, _ *Statuses) {
+	ended := &towlinev1.CommandResult{Sequence: 7, State: towlinev1.CommandState_COMMAND_STATE_SUCCEEDED}
+	must(s.t, s.exchange.Absorb(&towlinev1.Status{Reports: []*towlinev1.Report{{App: s.key.String(), Digest: s.order, StatusDigest: "v1", Command: ended}}}))
+	s.unchanged(s.awaitNote(v1alpha1.ConditionReported, "v1", command.After(7)).Unstructured)
 }
 
 func testStatusOfChangedSpec(s *shipment, _ *Statuses) {

@@ -1001,6 +1001,7 @@ type Operation struct {
 	Command int64 `protobuf:"varint,10,opt,name=command,proto3" json:"command,omitempty"`
 	// If they do not all fit, those that failed are kept first.
 	Results       []*ResourceResult `protobuf:"bytes,11,rep,name=results,proto3" json:"results,omitempty"`
+	DryRun        bool              `protobuf:"varint,12,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1110,6 +1111,13 @@ func (x *Operation) GetResults() []*ResourceResult {
 		return x.Results
 	}
 	return nil
+}
+
+func (x *Operation) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // ResourceResult is what a sync did with one object.
@@ -1439,7 +1447,7 @@ const file_towline_v1_inventory_proto_rawDesc = "" +
 	"\busername\x18\x06 \x01(\tR\busername\"9\n" +
 	"\tCondition\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xc9\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xe2\x02\n" +
 	"\tOperation\x12\x14\n" +
 	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x1c\n" +
@@ -1452,7 +1460,8 @@ const file_towline_v1_inventory_proto_rawDesc = "" +
 	"\x05prune\x18\t \x01(\bR\x05prune\x12\x18\n" +
 	"\acommand\x18\n" +
 	" \x01(\x03R\acommand\x124\n" +
-	"\aresults\x18\v \x03(\v2\x1a.towline.v1.ResourceResultR\aresults\"\x93\x02\n" +
+	"\aresults\x18\v \x03(\v2\x1a.towline.v1.ResourceResultR\aresults\x12\x17\n" +
+	"\adry_run\x18\f \x01(\bR\x06dryRun\"\x93\x02\n" +
 	"\x0eResourceResult\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
