@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -194,6 +195,14 @@ func TestAnothersSecretIsReused(t *testing.T) {
 	h.start(t)
 	h.untouched(first)
 	h.awaitNoSecret()
+	apitest.Eventually(t, func() error {
+		var events corev1.EventList
+		err := h.api.List(t.Context(), &events, client.MatchingFields{"involvedObject.name": h.name, "reason": "SecretLacksLabels"})
+		if err == nil && (len(events.Items) == 0 || !strings.Contains(events.Items[0].Message, "theirs stands for this cluster and lacks its labels env,")) {
+			return fmt.Errorf("no Event names the label: %v", events.Items)
+		}
+		return err
+	})
 
 	h.delete(first)
 	h.awaitSecret("prod")

@@ -106,6 +106,20 @@ func plan(c fleet.Cluster, left bool, secrets []*corev1.Secret) (have, want *cor
 	return have, want
 }
 
+// lacking returns the labels of a cluster, sorted, that a generator would not find on another's Secret for it.
+func lacking(c fleet.Cluster, secret *corev1.Secret) (labels []string) {
+	if owner(secret) == c.Name || c.Managed == nil || c.Enrollment() == "" {
+		return nil
+	}
+	for label, value := range c.Managed.Labels {
+		if got, ok := secret.Labels[label]; !reserved(label) && (!ok || got != value) {
+			labels = append(labels, label)
+		}
+	}
+	slices.Sort(labels)
+	return labels
+}
+
 // configured reports whether someone has put a credential in a Secret, which makes it theirs.
 func configured(secret *corev1.Secret) bool {
 	_, ok := secret.Data[keyConfig]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -33,6 +35,7 @@ type secrets struct {
 	Options
 	mgr    manager.Manager
 	argoCD configMap
+	events events.EventRecorder
 	// informer is not a Mirror, which copies all that it holds on each change and has no index.
 	informer toolscache.SharedIndexInformer
 	// buried holds the retired clusters whose FleetCluster was deleted before their turn came.
@@ -53,7 +56,7 @@ func setupSecrets(mgr manager.Manager, o Options, argoCD configMap) error {
 	if err := informer.SetTransform(withoutCredential); err != nil {
 		return err
 	}
-	return mgr.Add(&secrets{Options: o, mgr: mgr, argoCD: argoCD, informer: informer})
+	return mgr.Add(&secrets{Options: o, mgr: mgr, argoCD: argoCD, events: mgr.GetEventRecorder("towline-hub"), informer: informer})
 }
 
 // withoutCredential keeps others' credentials out of the hub's memory. Annotations go too, since kubectl copies all into one.
@@ -150,6 +153,13 @@ func (r *secrets) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 	have, want := plan(c, retired(c) || buried && c.Fleet == nil, found)
 	if have == nil {
 		r.buried.Delete(c.Name)
+	}
+	for _, secret := range found {
+		if labels := lacking(c, secret); len(labels) > 0 {
+			r.events.Eventf(c.Fleet, nil, corev1.EventTypeWarning, "SecretLacksLabels", "Reuse",
+				"Secret %s stands for this cluster and lacks its labels %.500s, so a clusters generator cannot select on them; "+
+					"add them to it, or delete it to have Towline's", secret.Name, strings.Join(labels, ", "))
+		}
 	}
 	// A Secret that changed or went meanwhile comes round again by its own event.
 	if err := r.write(ctx, have, want); err != nil && !apierrors.IsConflict(err) && (have == nil || !apierrors.IsNotFound(err)) {
