@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,7 @@ type migration struct {
 	options     migrate.Options
 	yes, dryRun bool
 	timeout     time.Duration
+	noted       []string
 }
 
 func (s *session) migrate() *cobra.Command {
@@ -68,9 +70,7 @@ func (c *migration) run(ctx context.Context, _ string) error {
 			c.out.Linef("  %s", step.Says)
 		}
 	}
-	for _, note := range plan.Notes {
-		c.log.Linef("note: %s", note)
-	}
+	c.note(plan)
 	switch {
 	case len(plan.Tracks) == 0:
 		c.out.Linef("There is nothing to move.")
@@ -83,6 +83,7 @@ func (c *migration) run(ctx context.Context, _ string) error {
 		if plan, err = c.carryOut(ctx); err != nil {
 			return fmt.Errorf("%w\nGo on with: %s", err, c.again())
 		}
+		c.note(plan)
 		c.out.Linef("Done. The workloads keep running.")
 	}
 	return c.conclude(plan)
@@ -103,18 +104,29 @@ func (c *migration) next(ctx context.Context) (migrate.Plan, error) {
 	if err != nil {
 		return migrate.Plan{}, err
 	}
+	c.options.Now = time.Now()
 	return migrate.Next(state, c.options)
 }
 
+// note prints each note once.
+func (c *migration) note(plan migrate.Plan) {
+	for _, note := range plan.Notes {
+		if !slices.Contains(c.noted, note) {
+			c.noted = append(c.noted, note)
+			c.log.Linef("note: %s", note)
+		}
+	}
+}
+
 func (c *migration) ask(plan migrate.Plan) error {
+	for _, refusal := range plan.Refusals {
+		c.log.Linef("warning: cannot move %s", refusal)
+	}
 	switch {
 	case c.yes:
 		return nil
 	case !c.interactive:
 		return errors.New("there is no terminal to ask on, so nothing was changed; add --yes")
-	}
-	for _, refusal := range plan.Refusals {
-		c.log.Linef("warning: cannot move %s", refusal)
 	}
 	return c.confirm("Take these steps?")
 }
@@ -206,6 +218,7 @@ func (c *migration) conclude(plan migrate.Plan) error {
 			table.Add(credential.Cluster, credential.Kind, credential.Name)
 		}
 		c.out.Table(table, "")
+		c.log.Linef("note: an ApplicationSet still generates Applications that are pushed, until its template asks Towline to deliver them; change that first")
 		c.log.Linef("note: going back needs them. Revoke a Secret by removing its key config: an ApplicationSet deletes the Applications of a cluster that has no Secret")
 	}
 	var refusals []error

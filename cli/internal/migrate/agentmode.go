@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,8 @@ import (
 const (
 	// annotationSkipPolicy keeps RHACM from switching the agent on again in the Policy that configures it.
 	annotationSkipPolicy = "apps.open-cluster-management.io/skip-argocd-policy"
+	// annotationStopped is a person's word, on a GitOpsCluster, that its agents no longer run.
+	annotationStopped = "towline.io/agents-stopped"
 	// configSuffix makes the name of an addon's AddOnDeploymentConfig.
 	configSuffix = "-config"
 )
@@ -25,6 +28,16 @@ func addonOf(form resource) string {
 
 func (g *gitOpsCluster) policy() key {
 	return key{Namespace: g.Namespace, Name: g.Name + "-argocd-policy"}
+}
+
+// policyOn names a cluster's copy of the Policy, which has that cluster's status.
+func (g *gitOpsCluster) policyOn(cluster string) key {
+	return key{Namespace: cluster, Name: g.Namespace + "." + g.policy().Name}
+}
+
+// stop is the record on a Policy whose agents were switched off.
+type stop struct {
+	At metav1.Time `json:"at"`
 }
 
 // retired is the record on a FleetEnrollment: the GitOpsCluster that it replaced, and that one's clusters.
@@ -48,7 +61,8 @@ func (p *planner) retireAgents(apps progress) {
 		}
 		t := Track{Subject: subject(rhacmGitOps, g)}
 		if !allowed {
-			p.note("the agents of %s keep running until a run without --cluster has moved every Application of agent mode", t.Subject)
+			p.note("the agents of %s keep running until a run without --cluster has moved every Application of agent mode; "+
+				"until then, deleting one on the hub deletes its workloads with no grace or budget", t.Subject)
 			continue
 		}
 		enrollment := p.enrollments[key{Namespace: p.Namespace, Name: g.enrollmentName()}]
@@ -57,10 +71,16 @@ func (p *planner) retireAgents(apps progress) {
 			p.awaitFresh(&t, clusters[i])
 		}
 		p.stopAgents(&t, g)
-		if p.RemoveAddon {
-			p.deleteGitOps(&t, g, enrollment, clusters)
-		} else {
+		switch {
+		case !p.RemoveAddon:
 			p.note("%s and its addons stay; --remove-addon deletes them, which uninstalls the Argo CD that the addon brought", t.Subject)
+		case isTrue(g.Annotations[annotationStopped]):
+			p.deleteGitOps(&t, g, enrollment, clusters)
+		case p.policies[g.policy()] == nil:
+			p.refuse(t.Subject, "nothing shows that its agents have stopped")
+		default:
+			p.awaitStopped(&t, g, clusters)
+			p.deleteGitOps(&t, g, enrollment, clusters)
 		}
 		p.add(t)
 	}
@@ -74,30 +94,65 @@ func (p *planner) retireAgents(apps progress) {
 func (p *planner) stopAgents(t *Track, g *gitOpsCluster) {
 	policy := p.policies[g.policy()]
 	if policy == nil {
-		p.note("%s has no Policy through which to stop its agents; stop them on the clusters, or remove the addon", t.Subject)
+		if !isTrue(g.Annotations[annotationStopped]) {
+			p.note("%s has no Policy through which to stop its agents; stop them on the clusters, then annotate it %s=true", t.Subject, annotationStopped)
+		}
 		return
 	}
-	if stop := switchAgent(policy, false); stop != nil {
+	if stopping := p.switchAgent(policy, false); stopping != nil {
 		t.do("keep RHACM off its Policy", edit(g.form(), g, func(g *gitOpsCluster) {
 			annotations, _ := recordOn[former](g)
 			annotations.set(&g.Annotations, annotationSkipPolicy, "true")
 			setRecord(&g.ObjectMeta, annotations) // even an empty one says that the agents were stopped
 		}))
-		t.do("stop its agents, in "+subject(policies, policy), stop)
+		t.do("stop its agents, in "+subject(policies, policy), stopping)
 	}
 }
 
+// awaitStopped waits until each cluster has found itself compliant since the Policy changed. The cluster Secrets can go
+// with the GitOpsCluster, and the generated Applications with those: an agent that still ran would delete the workloads.
+func (p *planner) awaitStopped(t *Track, g *gitOpsCluster, clusters []string) {
+	root := p.policies[g.policy()]
+	stopped, _ := recordOn[stop](root)
+	due := p.switchAgent(root, false) != nil
+	for _, cluster := range clusters {
+		if due || !p.policies[g.policyOn(cluster)].enforcedSince(stopped.At) {
+			t.await(false, cluster+" and its other clusters to enforce "+subject(policies, root))
+			return
+		}
+	}
+}
+
+func (p *policy) enforcedSince(at metav1.Time) bool {
+	if p == nil || p.Status.Compliant != "Compliant" {
+		return false
+	}
+	for _, template := range p.Status.Details {
+		for _, event := range template.History {
+			if !event.LastTimestamp.Before(&at) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // switchAgent sets argoCDAgent.agent.enabled in each ArgoCD that a Policy enforces.
-func switchAgent(p *policy, on bool) *Write {
-	return edit(policies, p, func(p *policy) {
-		for _, template := range p.Spec.Templates {
+func (p *planner) switchAgent(root *policy, on bool) *Write {
+	return edit(policies, root, func(root *policy) {
+		if on {
+			delete(root.Annotations, annotationRecord)
+		}
+		for _, template := range root.Spec.Templates {
 			field, _, _ := unstructured.NestedFieldNoCopy(template, "objectDefinition", "spec", "object-templates")
 			objects, _ := field.([]any)
 			for _, object := range objects {
 				object, _ := object.(map[string]any)
 				field, _, _ := unstructured.NestedFieldNoCopy(object, "objectDefinition", "spec", "argoCDAgent", "agent")
-				if agent, ok := field.(map[string]any); ok {
-					agent["enabled"] = on
+				if agent, ok := field.(map[string]any); ok && agent["enabled"] != on {
+					if agent["enabled"] = on; !on {
+						setRecord(&root.ObjectMeta, stop{metav1.NewTime(p.Now)})
+					}
 				}
 			}
 		}
@@ -105,7 +160,11 @@ func switchAgent(p *policy, on bool) *Write {
 }
 
 func (p *planner) deleteGitOps(t *Track, g *gitOpsCluster, enrollment *v1alpha1.FleetEnrollment, clusters []string) {
-	record := retired{g.TypeMeta, metav1.ObjectMeta{Namespace: g.Namespace, Name: g.Name, Labels: g.Labels, Annotations: g.Annotations}, g.WholeSpec, clusters}
+	record := retired{g.TypeMeta, metav1.ObjectMeta{Namespace: g.Namespace, Name: g.Name, Labels: g.Labels, Annotations: maps.Clone(g.Annotations)}, g.WholeSpec, clusters}
+	delete(record.Metadata.Annotations, annotationStopped) // one that is made again has new agents
+	if enrollment == nil || enrollment.Spec.ArgoCD.Install == nil {
+		p.note("FleetEnrollment %s has no argoCD.install, so nothing will sync on a cluster whose Argo CD goes with the addon", g.enrollmentName())
+	}
 	if enrollment != nil {
 		t.do("save it on "+subject(enrollments, enrollment), edit(enrollments, enrollment, func(e *v1alpha1.FleetEnrollment) { setRecord(&e.ObjectMeta, record) }))
 	}
@@ -170,10 +229,11 @@ func (p *planner) restartAgents() (agentless map[string]bool) {
 		}
 		t := Track{Subject: subject(rhacmGitOps, g)}
 		if policy := p.policies[g.policy()]; policy != nil {
-			t.do("start its agents, in "+subject(policies, policy), switchAgent(policy, true))
+			t.do("start its agents, in "+subject(policies, policy), p.switchAgent(policy, true))
 		}
 		t.do("give RHACM its Policy back", edit(g.form(), g, func(g *gitOpsCluster) {
 			annotations.restore(g.Annotations)
+			delete(g.Annotations, annotationStopped)
 			delete(g.Annotations, annotationRecord)
 		}))
 		add(t, p.decided[g.placement()])

@@ -62,6 +62,16 @@ func delivers(report *v1alpha1.AppStatus) bool {
 	return false
 }
 
+// holdUp is the hub's reason for not delivering an Application, or else what its cluster says.
+func holdUp(app *application, report *v1alpha1.AppStatus) string {
+	for _, c := range app.Status.Conditions {
+		if c.Type == v1alpha1.ConditionDeliveryError {
+			return " (" + c.Message + ")"
+		}
+	}
+	return detail(report)
+}
+
 func detail(report *v1alpha1.AppStatus) string {
 	switch {
 	case report == nil:

@@ -2,7 +2,8 @@ package migrate
 
 import (
 	"slices"
-	"strings"
+
+	"towline.io/towline/api/v1alpha1"
 )
 
 // Credential names something by which the hub can reach a cluster.
@@ -11,8 +12,14 @@ type Credential struct{ Cluster, Kind, Name string }
 // listCredentials finds the cluster Secrets that no Application will need, and the ManagedServiceAccounts behind them.
 func (p *planner) listCredentials() {
 	needed := map[*clusterSecret]bool{}
-	for app := range p.staying {
-		needed[p.routeOf(app).secret] = true
+	for _, app := range p.apps {
+		// One with nothing to move may yet be pushed: it is paused, or being deleted.
+		r, pulled := p.routeOf(app), isTrue(app.Labels[v1alpha1.LabelPull]) || isTrue(app.Labels[v1alpha1.LabelDeliver])
+		if p.staying[app] {
+			needed[r.secret] = true
+		} else if r.from == "" && !pulled && app.Labels[v1alpha1.LabelMirror] == "" {
+			needed[p.secretFor(app)] = true
+		}
 	}
 	for _, managed := range p.managed.sorted() {
 		cluster := managed.Name
@@ -27,8 +34,7 @@ func (p *planner) listCredentials() {
 				continue
 			}
 			p.plan.Revocable = append(p.plan.Revocable, Credential{cluster, secrets.kind, secret.String()})
-			name := strings.TrimSuffix(strings.TrimPrefix(secret.Name, cluster+"-"), "-cluster-secret")
-			if account := p.accounts[key{Namespace: cluster, Name: name}]; account != nil {
+			if account := p.accounts[secret.account()]; account != nil {
 				if c := (Credential{cluster, serviceAccounts.kind, keyOf(account).String()}); !slices.Contains(accounts, c) {
 					accounts = append(accounts, c)
 				}

@@ -14,7 +14,7 @@ func (p *planner) giveBack(agentless map[string]bool) {
 		r := p.routeOf(app)
 		if r.from == "" || !p.covers(r.cluster) {
 			p.staying[app] = true
-		} else if why := p.noWayBack(r); why != "" && !agentless[r.cluster] {
+		} else if why := p.noWayBack(r); why != "" && (r.from != fromAgent || !agentless[r.cluster]) {
 			p.staying[app] = true
 			p.refuse(subject(applications, app), why)
 		} else {
@@ -51,6 +51,8 @@ func (p *planner) noWayBack(r route) string {
 		return "RHACM's pull model is off; set pullModel.basic.disabled to false in ConfigMap multicluster-integrations-config"
 	case r.from == fromPush && (r.secret == nil || !r.secret.credential):
 		return "the hub's Argo CD has no credential for " + r.cluster + " any more; put one in its cluster Secret"
+	case r.from == fromPush && r.secret.issued && r.secret.account().Name != "" && p.accounts[r.secret.account()] == nil:
+		return fmt.Sprintf("the token in Secret %s died with %s %s; make that again", r.secret, serviceAccounts.kind, r.secret.account())
 	case r.from == fromAgent && (r.secret == nil || !r.secret.agent) && !p.servedByAgent(r.cluster):
 		return "agent mode no longer serves " + r.cluster + "; add it to a GitOpsCluster's Placement"
 	}

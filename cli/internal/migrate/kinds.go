@@ -1,6 +1,8 @@
 package migrate
 
 import (
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -51,6 +53,12 @@ type application struct {
 		} `json:"destination"`
 	} `json:"spec"`
 	Operation *struct{} `json:"operation,omitempty"`
+	Status    struct {
+		Conditions []struct {
+			Type    string `json:"type"`
+			Message string `json:"message"`
+		} `json:"conditions,omitempty"`
+	} `json:"status,omitzero"`
 }
 
 type applicationSet struct {
@@ -71,6 +79,17 @@ type clusterSecret struct {
 	key
 	cluster, server   string
 	agent, credential bool
+	// issued is true if RHACM says that the credential is a ManagedServiceAccount's.
+	issued bool
+}
+
+// account is the ManagedServiceAccount that the Secret is named after. It has no name if there is none.
+func (s *clusterSecret) account() key {
+	name, found := strings.CutSuffix(strings.TrimPrefix(s.Name, s.cluster+"-"), "-cluster-secret")
+	if !found {
+		return key{}
+	}
+	return key{Namespace: s.cluster, Name: name}
 }
 
 // gitOpsCluster has the fields of both forms.
@@ -107,4 +126,12 @@ type policy struct {
 	Spec              struct {
 		Templates []map[string]any `json:"policy-templates"`
 	} `json:"spec"`
+	Status struct {
+		Compliant string `json:"compliant,omitempty"`
+		Details   []struct {
+			History []struct {
+				LastTimestamp metav1.Time `json:"lastTimestamp"`
+			} `json:"history"`
+		} `json:"details,omitempty"`
+	} `json:"status,omitzero"`
 }

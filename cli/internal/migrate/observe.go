@@ -93,6 +93,9 @@ func Observe(ctx context.Context, api dynamic.Interface, o Options) (*State, err
 	for _, g := range s.gitOps {
 		if g.agentMode() {
 			read(policies, g.Namespace, named(g.policy().Name), into(&s.policies))
+			if o.RemoveAddon {
+				read(policies, "", named(g.policyOn("").Name), into(&s.policies))
+			}
 		}
 	}
 	if err != nil {
@@ -177,7 +180,8 @@ func (s *State) seeSecret(secret *corev1.Secret) {
 	_ = json.Unmarshal(secret.Data["config"], &config) // Argo CD gets no credential from what does not parse, either
 	seen := &clusterSecret{
 		key: keyOf(secret), cluster: string(secret.Data["name"]), server: canonical(string(secret.Data["server"])),
-		agent: secret.Labels[v1alpha1.LabelAgentName] != "",
+		agent:  secret.Labels[v1alpha1.LabelAgentName] != "",
+		issued: slices.Contains([]string{"managed-service-account", "cluster-proxy"}, secret.Labels["apps"+ocm+"/data-source"]),
 		credential: config.BearerToken+config.Password+config.TLSClientConfig.KeyData != "" ||
 			config.AWSAuthConfig != nil || config.ExecProviderConfig != nil,
 	}

@@ -8,6 +8,7 @@ package migrate
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Options say what to move, and which way.
@@ -19,6 +20,8 @@ type Options struct {
 	Back     bool
 	// RemoveAddon lets agent mode's addon be deleted, which uninstalls the Argo CD that it brought.
 	RemoveAddon bool
+	// Now is recorded when agents are stopped, to tell a cluster's answer from its earlier ones.
+	Now time.Time
 }
 
 func (o Options) covers(cluster string) bool {

@@ -191,6 +191,9 @@ func TestWhatCannotMoveIsRefusedAndLeft(t *testing.T) {
 		"suspended":         {from: fromAgent, spoil: func(w *world) { w.put(fleetClusters, "east", `spec: {suspended: true}`) }},
 		"opts out":          {from: fromWork, spoil: func(w *world) { w.put(applications, east, `metadata: {labels: {%s: "false"}}`, deliverLabel) }},
 		"in Git":            {from: fromWork, spoil: func(w *world) { w.put(applications, east, `metadata: {annotations: {%s: root}}`, annotationTrackingID) }},
+		"sends it on": {from: fromWork, spoil: func(w *world) {
+			w.put(applications, east, `metadata: {annotations: {apps.open-cluster-management.io/destination-name: third}}`)
+		}},
 		"would put a second": {from: fromWork, spoil: func(w *world) {
 			w.put(enrollments, "towline/argocd.gitops", `spec: {argoCD: {namespace: elsewhere}}`)
 		}},
@@ -202,6 +205,10 @@ func TestWhatCannotMoveIsRefusedAndLeft(t *testing.T) {
 			w.put(applications, "team/shop-east", `spec: {destination: {name: east}}`)
 		}},
 		"has no credential": {from: fromPush, back: true, spoil: func(w *world) { w.secret("east-pusher-cluster-secret", "east", "{}") }},
+		"died with": {from: fromPush, back: true, spoil: func(w *world) {
+			w.put(secrets, "argocd/east-pusher-cluster-secret", `metadata: {labels: {apps.open-cluster-management.io/data-source: managed-service-account}}`)
+			w.drop(serviceAccounts, "east/pusher")
+		}},
 		"no longer serves": {from: fromAgent, back: true, spoil: func(w *world) {
 			w.drop(rhacmGitOps, "argocd/gitops")
 			w.drop(secrets, "argocd/cluster-east")
@@ -271,5 +278,68 @@ func TestAClustersOwnProjectIsPointedOut(t *testing.T) {
 	w.put(appProjects, "argocd/shop", `metadata: {annotations: {towline.io/allow-local-project: "true"}}`)
 	if notes := w.plan(Options{}).Notes; notes != nil {
 		t.Errorf("notes: %q", notes)
+	}
+}
+
+func TestGitOpsClusterStaysUntilItsAgentsAreKnownToHaveStopped(t *testing.T) {
+	w, o := newWorld(t, fromAgent), Options{RemoveAddon: true}
+	w.run(seeded(), Options{}, toTheEnd)
+	w.settle()
+	for _, status := range []string{`{compliant: NonCompliant}`, `{compliant: Compliant, details: [{history: [{lastTimestamp: "2026-05-31T23:59:59Z"}]}]}`} {
+		w.put(policies, "west/argocd.gitops-argocd-policy", "status: %s", status)
+		if plan := w.plan(o); len(plan.Due()) > 0 || !strings.HasPrefix(plan.Tracks[0].Steps[0].Says, "wait for west") {
+			t.Errorf("with %s: %+v", status, plan)
+		}
+	}
+	w.drop(policies, "argocd/gitops-argocd-policy")
+	if plan := w.plan(o); len(plan.Tracks) > 0 || len(plan.Refusals) != 1 {
+		t.Errorf("with no Policy: %+v", plan)
+	}
+	w.put(rhacmGitOps, "argocd/gitops", `metadata: {annotations: {towline.io/agents-stopped: "true"}}`)
+	plan := w.plan(o)
+	if len(plan.Due()) != 1 || len(plan.Notes) != 1 || !strings.Contains(plan.Notes[0], "argoCD.install") {
+		t.Fatalf("on a person's word: %+v", plan)
+	}
+	if saved := string(plan.Due()[0].Steps[0].Write.patch); strings.Contains(saved, annotationStopped) {
+		t.Errorf("that word would outlive the agents: %s", saved)
+	}
+}
+
+func TestStoppedAgentsExcuseNoOtherMissingWayBack(t *testing.T) {
+	w := newWorld(t, fromAgent)
+	w.run(seeded(), Options{}, toTheEnd)
+	w.put(applications, "argocd/pushed", `{metadata: {annotations: {%s: '{"from": "Push"}', %s: east}}}`, annotationRecord, pullCluster)
+	if plan := w.plan(Options{Back: true}); len(plan.Refusals) != 1 || !strings.Contains(plan.Refusals[0], "argocd/pushed") {
+		t.Errorf("refusals: %q", plan.Refusals)
+	}
+}
+
+func TestCredentialOfAnApplicationThatDoesNotMoveIsNotListed(t *testing.T) {
+	for _, meta := range []string{`{annotations: {` + skipReconcile + `: "true"}}`, `{deletionTimestamp: "2026-01-01T00:00:00Z"}`} {
+		w := newWorld(t, fromPush)
+		w.put(applications, "argocd/shop-east", "metadata: %s", meta)
+		if got := w.plan(Options{}).Revocable; len(got) != 2 || got[0].Cluster != "west" || got[1].Cluster != "west" {
+			t.Errorf("with %s: %v", meta, got)
+		}
+	}
+}
+
+func TestClusterThatMovedAndWentStaleHoldsUpNoRun(t *testing.T) {
+	w := newWorld(t, fromPush)
+	w.run(seeded(), Options{}, toTheEnd)
+	w.put(fleetClusters, "east", `status: {conditions: [{type: Fresh, status: "False"}], apps: [{name: "argocd/application:shop-east", state: Stale}]}`)
+	plan := w.plan(Options{})
+	if len(plan.Tracks) > 0 || len(plan.Notes) != 1 || len(plan.Revocable) != 2 || plan.Revocable[0].Cluster != "west" {
+		t.Errorf("%+v", plan)
+	}
+}
+
+func TestWaitGivesTheHubsReason(t *testing.T) {
+	w := newWorld(t, fromPush)
+	w.run(seeded(), Options{}, toTheEnd)
+	w.put(fleetClusters, "east", `status: {apps: null}`)
+	w.put(applications, "argocd/shop-east", `status: {conditions: [{type: TowlineDeliveryError, message: the project forbids it}]}`)
+	if got := w.plan(Options{}).Tracks[0].Steps[0].Says; !strings.Contains(got, "the project forbids it") {
+		t.Error(got)
 	}
 }

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,6 +27,9 @@ func (p *planner) takeOver() (agentMode progress) {
 		} else if why := p.obstacle(app, r); why != "" {
 			p.staying[app] = true
 			p.refuse(subject(applications, app), why)
+		} else if p.unconfirmed(app, r) {
+			p.staying[app] = true
+			p.note("%s is stale, so it cannot confirm the Applications that Towline has given it", r.cluster)
 		} else {
 			moving = p.add(p.take(app, r))
 		}
@@ -34,6 +38,12 @@ func (p *planner) takeOver() (agentMode progress) {
 		}
 	}
 	return agentMode
+}
+
+// unconfirmed is true of an Application with no step left whose cluster has since gone silent. It must not fail every later run.
+func (p *planner) unconfirmed(app *application, r route) bool {
+	report := p.report(r.cluster, app)
+	return report != nil && !p.fresh(r.cluster) && len(p.works[keyOf(app)]) == 0 && isTrue(app.Labels[v1alpha1.LabelDeliver])
 }
 
 func (p *planner) take(app *application, r route) Track {
@@ -63,7 +73,7 @@ func (p *planner) take(app *application, r route) Track {
 		}
 	}
 	report := p.report(r.cluster, app)
-	t.await(marking == nil && delivers(report), "Towline to deliver it to "+r.cluster+detail(report))
+	t.await(marking == nil && delivers(report), "Towline to deliver it to "+r.cluster+holdUp(app, report))
 	for _, work := range works {
 		t.do("delete "+subject(manifestWorks, work), remove(manifestWorks, work))
 		t.await(work.DeletionTimestamp == nil, subject(manifestWorks, work)+" to go")
@@ -88,6 +98,9 @@ func (p *planner) obstacle(app *application, r route) string {
 		return "it opts out; remove its label " + v1alpha1.LabelDeliver
 	case !marked && r.secret != nil && r.secret.Namespace != app.Namespace:
 		return fmt.Sprintf("it is outside Argo CD's namespace %q, so its resources are tracked by a name that it would not keep", r.secret.Namespace)
+	case cmp.Or(app.Annotations["apps"+ocm+"/destination-name"], "in-cluster") != "in-cluster",
+		cmp.Or(app.Annotations["apps"+ocm+"/destination-server"], inCluster) != inCluster:
+		return "its annotation destination-name or destination-server sends it on from " + r.cluster + ", which Towline does not do"
 	case app.Annotations[annotationTrackingID] != "" && isTrue(app.Labels[v1alpha1.LabelPull]):
 		return fmt.Sprintf("another Application syncs it, and would put its pull label back; in Git, set that label to \"false\" and %s to \"true\"", v1alpha1.LabelDeliver)
 	}

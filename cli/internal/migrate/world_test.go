@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,7 +98,7 @@ func text(object *unstructured.Unstructured, field string) string {
 
 func (s store) plan(o Options) Plan {
 	s.Helper()
-	o.Namespace = "towline"
+	o.Namespace, o.Now = "towline", time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC)
 	state, err := Observe(s.Context(), s.api, o)
 	s.must(err)
 	s.api.ClearActions()
@@ -130,6 +131,8 @@ type spoke struct {
 	owned bool
 	// towline and work say who keeps the spec up to date.
 	towline, work bool
+	// agent is true while agent mode's agent runs. It follows the Policy a turn late.
+	agent bool
 	// workSpec is the last that was seen, to count the work's generations.
 	workSpec string
 }
@@ -204,6 +207,8 @@ func (w *world) act(act func(string), c string) {
 		w.Fatalf("the workload on %s was deleted with its ManifestWork", c)
 	case s.towline && (s.work || w.pushed(c)):
 		w.Fatalf("%s is delivered twice", c)
+	case s.agent && w.get(rhacmGitOps, "argocd/gitops") == nil && w.get(addons, c+"/gitops-addon") != nil && !w.agentRuns():
+		w.Fatalf("the GitOpsCluster went while the agent of %s ran", c)
 	case w.from == fromAgent && !s.towline && !w.agentRuns() && w.app(c).GetAnnotations()[annotationRecord] == "":
 		w.Fatalf("nothing delivers to %s", c)
 	}
@@ -281,7 +286,11 @@ func (w *world) serveAgent(c string) {
 			w.Fatal("RHACM would switch the agent on again")
 		}
 	}
-	w.spokes[c].exists = w.spokes[c].exists || w.agentRuns()
+	s, enforced := w.spokes[c], "2026-06-01T00:00:05Z"
+	if s.agent = w.agentRuns(); s.agent {
+		s.exists, enforced = true, "2026-01-01T00:00:00Z"
+	}
+	w.put(policies, c+"/argocd.gitops-argocd-policy", `status: {compliant: Compliant, details: [{history: [{lastTimestamp: %q}]}]}`, enforced)
 }
 
 // enrol is Towline's enrolment.
