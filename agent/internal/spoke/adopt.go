@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"towline.io/towline/agent/internal/argo"
 	"towline.io/towline/agent/internal/judge"
 	"towline.io/towline/agent/internal/store"
+	"towline.io/towline/api/v1alpha1"
 	pb "towline.io/towline/proto/towline/v1"
 )
 
@@ -16,7 +18,7 @@ import (
 const annotationAdopted = "towline.io/adopted"
 
 // barToAdoption says why an Application that does not belong to an app may not be taken over, or nothing if it may.
-func barToAdoption(key string, live *argo.Application, want *store.Application) string {
+func (s *Spoke) barToAdoption(key string, live *argo.Application, want *store.Application) string {
 	switch {
 	case owner(live) != "":
 		return belongsElsewhere(key, owner(live))
@@ -32,10 +34,18 @@ func barToAdoption(key string, live *argo.Application, want *store.Application) 
 	// Either owner would put its own spec back, or delete the Application.
 	case len(live.OwnerReferences) > 0:
 		return fmt.Sprintf("cannot be adopted: its owner is a resource of kind %s; orphan it first", live.OwnerReferences[0].Kind)
-	case live.Annotations[argo.AnnotationTrackingID] != "":
+	case live.Annotations[argo.AnnotationTrackingID] != "" && !s.trackedOnHub(key, live):
 		return "cannot be adopted: another Application manages it; take it out of that one, and remove its annotation " + argo.AnnotationTrackingID
 	}
 	return ""
+}
+
+// trackedOnHub is true if a tracking ID names no Application here. RHACM copies that of the hub's Application with it.
+func (s *Spoke) trackedOnHub(key string, live *argo.Application) bool {
+	parent, _, _ := strings.Cut(live.Annotations[argo.AnnotationTrackingID], ":")
+	_, here, _ := s.cached.GetByKey(live.Namespace + "/" + parent) // a local store cannot fail
+	unseen := strings.ContainsAny(parent, "_/")                    // it is in another namespace
+	return strings.HasPrefix(path.Base(key), v1alpha1.ApplicationPrefix) && !here && !unseen
 }
 
 func belongsElsewhere(key, owner string) string {
@@ -46,6 +56,9 @@ func belongsElsewhere(key, owner string) string {
 func rival(key, other string) string {
 	if path.Dir(key) != path.Dir(other) {
 		return "another team"
+	}
+	if name, ok := strings.CutPrefix(path.Base(other), v1alpha1.ApplicationPrefix); ok {
+		return "the hub's Application " + path.Dir(other) + "/" + name
 	}
 	return "the FleetApplication " + other
 }

@@ -55,3 +55,30 @@ func TestAnotherAppsApplicationIsNotAdopted(t *testing.T) {
 	c.reports("web/orders", 2, failed)
 	c.runs(spec("v1"))
 }
+
+func TestTrackingIDThatCameFromTheHubBarsNoAdoption(t *testing.T) {
+	const key = "argocd/application:orders"
+	c := newCluster(t)
+	c.createLocally()
+	for i, parent := range []string{"orders", "team_root", "root"} {
+		c.edit(`{"metadata":{"annotations":{"argocd.argoproj.io/tracking-id":"` + parent + `:argoproj.io/Application:argocd/orders"}}}`)
+		c.order(key, int64(i+1), spec("v1"), adopting)
+		if parent != "root" {
+			c.reports(key, int64(i+1), failed)
+			c.runs(spec("theirs"))
+		}
+	}
+	c.runs(spec("v1"))
+}
+
+func TestRivalIsNamedByItsKindAndOnlyToItsTeam(t *testing.T) {
+	for other, want := range map[string]string{
+		"shop/web":             "the FleetApplication shop/web",
+		"shop/application:web": "the hub's Application shop/web",
+		"bank/application:web": "another team",
+	} {
+		if got := rival("shop/orders", other); got != want {
+			t.Errorf("%s is %q, want %q", other, got, want)
+		}
+	}
+}

@@ -107,7 +107,7 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 		if a.accepted != nil && a.accepted.Name == want.Name {
 			a.accepted = nil
 		}
-		if why := barToAdoption(key, live, want); why != "" {
+		if why := s.barToAdoption(key, live, want); why != "" {
 			return conflict(want.Name, why), nil
 		}
 		if other := s.occupant(key, want.Name); other != "" {
