@@ -53,7 +53,7 @@ func (s *supervisor) startHubArgoCD(ctx context.Context) error {
 
 func (s *supervisor) startApplicationSetController(webhook string) error {
 	const name = applicationSetController
-	kubeconfig, err := s.hub.kubeconfigFor("system:serviceaccount:"+argoCDNamespace+":"+name, argoCDNamespace)
+	kubeconfig, err := s.hub.kubeconfigFor("system:serviceaccount:"+argoCDNamespace+":"+name, argoCDNamespace, "system:serviceaccounts:"+argoCDNamespace)
 	if err != nil {
 		return err
 	}
