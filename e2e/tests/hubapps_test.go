@@ -111,7 +111,8 @@ func TestRequestsOnAHubApplicationRunOnce(t *testing.T) {
 
 	a.patch(l.Hub, a.application(), "{spec: {source: {path: $APP/v2}}, operation: {sync: {}}}")
 	a.await(syncs(3), phase(l.Hub, "Running"))
-	ask("status: {operationState: {phase: Terminating}}", phase(spoke, "Failed"))
+	l.ArgoCD(t, "app", "terminate-op", a.name).Must(t)
+	a.await(phase(spoke, "Failed"), nothingAsked)
 	a.hold(syncs(3), runs(spoke, "v1"))
 }
 

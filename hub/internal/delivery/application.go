@@ -44,6 +44,8 @@ type application struct {
 
 	// destination is spec.destination.name.
 	destination string
+	// gist tells the operation from another.
+	gist string
 	// standsIn is true if the operation is standIn. Operation is then empty, since that asks for nothing.
 	standsIn bool
 }
@@ -72,13 +74,54 @@ func decode(u *unstructured.Unstructured) (*application, error) {
 	_ = utiljson.Unmarshal(text, &app) // the CRD has checked these types, and an error would stop the watch for all
 	app.ManagedFields = nil
 	app.destination, _, _ = unstructured.NestedString(u.Object, "spec", "destination", "name")
-	if app.standsIn = string(app.Operation) == standIn; app.standsIn {
+	app.gist = gistOf(u.Object["operation"])
+	if app.standsIn = app.gist == standIn; app.standsIn {
 		app.Operation = nil
 	}
 	if !app.optedIn() {
 		app.Spec, app.Labels, app.Annotations = nil, nil, nil
 	}
 	return &app, nil
+}
+
+// gistOf encodes an operation so that it stays the same when Argo CD's server rewrites the Application, which drops
+// zero values and adds two empty objects.
+func gistOf(operation any) string {
+	fields, _ := withoutZeros(operation).(map[string]any)
+	for _, name := range []string{"initiatedBy", "retry"} {
+		if object, _ := fields[name].(map[string]any); len(object) == 0 {
+			delete(fields, name)
+		}
+	}
+	text, _ := json.Marshal(fields) // it came from JSON
+	return string(text)
+}
+
+// withoutZeros copies JSON, and returns nil for a zero value. An empty object is none: it can choose a sync's strategy.
+func withoutZeros(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		kept := map[string]any{}
+		for name, field := range value {
+			if field = withoutZeros(field); field != nil {
+				kept[name] = field
+			}
+		}
+		return kept
+	case []any:
+		if len(value) == 0 {
+			return nil
+		}
+		kept := make([]any, len(value))
+		for i, item := range value {
+			kept[i] = withoutZeros(item)
+		}
+		return kept
+	}
+	if slices.Contains([]any{false, "", int64(0)}, value) {
+		return nil
+	}
+	return value
 }
 
 // set names the ApplicationSet that owns the Application, if one does.

@@ -27,7 +27,7 @@ const (
 	phaseTerminating = "Terminating"
 
 	// standIn is the operation that an Application has while its cluster runs a sync of its own, since Argo CD's server
-	// terminates none without one. It has no sync, so nobody can run it. Its keys are in the order that decode gives them.
+	// terminates none without one. It has no sync, so nobody can run it. It is its own gist.
 	standIn = `{"info":[{"name":"Towline","value":"the cluster is running a sync of its own"}],"initiatedBy":{"automated":true}}`
 )
 
@@ -45,8 +45,8 @@ func (a *application) asked(inHand string) request {
 		refresh = request{v1alpha1.VerbRefresh, fingerprint(v1alpha1.VerbRefresh, kind)}
 	}
 	if len(a.Operation) > 0 {
-		sync = request{v1alpha1.VerbSync, fingerprint(v1alpha1.VerbSync, string(a.Operation))}
-		terminate = request{v1alpha1.VerbTerminate, fingerprint(v1alpha1.VerbTerminate, string(a.Operation))}
+		sync = request{v1alpha1.VerbSync, fingerprint(v1alpha1.VerbSync, a.gist)}
+		terminate = request{v1alpha1.VerbTerminate, fingerprint(v1alpha1.VerbTerminate, a.gist)}
 	}
 	switch {
 	case a.standsIn && a.Status.OperationState.Phase == phaseTerminating:

@@ -421,6 +421,18 @@ func TestASyncIsNotRunAgainAfterABreakInDelivery(t *testing.T) {
 	}
 }
 
+func TestASyncThatArgoCDWritesBackIsTheSameSync(t *testing.T) {
+	w := newWorld(t, `operation: {sync: {prune: false, syncOptions: [], syncStrategy: {hook: {}}, resources: [{group: "", kind: Service, name: web}]}, retry: {limit: 0}}`)
+	first := w.ledger.Command
+	w.edit(`operation: {sync: {prune: null, syncOptions: null, resources: [{kind: Service, name: web}]}, retry: {limit: null}, initiatedBy: {}}`)
+	if w.ledger.Command != first {
+		t.Errorf("the command was %+v, and is %+v", first, w.ledger.Command)
+	}
+	if w.edit(`operation: {sync: {syncStrategy: {hook: null, apply: {}}}}`); w.ledger.Command.Sequence == first.Sequence {
+		t.Error("another strategy passes for the same sync")
+	}
+}
+
 func TestAClustersOwnSyncCanBeTerminated(t *testing.T) {
 	w := newWorld(t)
 	step := func(edit string, standsIn bool, verb v1alpha1.Verb) {
@@ -432,6 +444,7 @@ func TestAClustersOwnSyncCanBeTerminated(t *testing.T) {
 	const running, terminating = `status: {operationState: {phase: Running}}`, `status: {operationState: {phase: Terminating}}`
 	step(terminating, false, "") // by someone on the cluster
 	step(running, true, "")
+	step(`operation: {retry: {}}`, true, "") // as Argo CD's server writes it back
 	step(terminating, true, v1alpha1.VerbTerminate)
 	step(`status: {operationState: {phase: Succeeded}}`, false, "") // it must not stop the next one
 	step(running, true, "")
