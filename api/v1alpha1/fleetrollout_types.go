@@ -4,8 +4,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // FleetRollout is the ledger of one FleetApplication: which cluster is given which revision, and which is leaving.
 // It lives in Towline's namespace, is named <namespace>.<name> after its app, and is written by the hub's leader alone.
-// It has no status, since backups drop that. An Application that the hub delivers has one too, and so has its ApplicationSet
-// once any of its Applications has left.
+// It has no status, since backups drop that. An Application that the hub delivers has one too, and so has its ApplicationSet,
+// or its namespace if it is in no set, once any of their Applications has left.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=towline
@@ -37,7 +37,7 @@ type FleetRolloutSpec struct {
 	// +optional
 	Clusters int32 `json:"clusters"`
 
-	// HeldRemoval is set while the removal of an ApplicationSet's Applications waits for approval.
+	// HeldRemoval is set while the removal of an ApplicationSet's or a namespace's Applications waits for approval.
 	// +optional
 	HeldRemoval *HeldApplications `json:"heldRemoval,omitempty"`
 
@@ -58,16 +58,17 @@ type HeldApplications struct {
 	Message string `json:"message"`
 }
 
-// The kinds of Argo CD's that have a ledger.
+// The kinds besides FleetApplication that have a ledger. A namespace's is for its Applications that are in no set.
 const (
 	KindApplication    = "Application"
 	KindApplicationSet = "ApplicationSet"
+	KindNamespace      = "Namespace"
 )
 
-// ApplicationRef names a FleetApplication, or an object of Argo CD's on the hub.
+// ApplicationRef names a FleetApplication, an object of Argo CD's on the hub, or a namespace of those.
 type ApplicationRef struct {
 	// Kind is absent for a FleetApplication.
-	// +kubebuilder:validation:Enum=Application;ApplicationSet
+	// +kubebuilder:validation:Enum=Application;ApplicationSet;Namespace
 	// +optional
 	Kind string `json:"kind,omitempty"`
 	// Namespace of the app.

@@ -43,7 +43,7 @@ func TestComingBackChangesNothing(t *testing.T) {
 	s.await(runs(spoke, "v2"))
 	s.leave(spoke.Name)
 	var held v1alpha1.FleetRollout
-	s.await(removalHeld(&held))
+	s.await(removalHeld(s.name, &held))
 	s.hold(runs(spoke, "v2"))
 	l.Towline(t, "approve-removal", argoCDNamespace+"/applicationset:"+s.name, "--id", held.Spec.HeldRemoval.ID).Must(t)
 	s.await(noApplication(spoke), noWorkload(spoke), noLedger)
@@ -162,7 +162,7 @@ func TestAnApplicationIsNeverDeliveredTwice(t *testing.T) {
 	a.await(hubSays(v1alpha1.ConditionLeftAlone, "agent mode"))
 }
 
-func TestATeamsApplicationNeedsABindingAndAProject(t *testing.T) {
+func TestATeamsApplicationNeedsABindingAndAProjectAndHasItsNamespacesBudget(t *testing.T) {
 	l := calm.Join(t)
 	spoke := l.Spokes[0]
 	a := newApp(t, l)
@@ -177,8 +177,16 @@ func TestATeamsApplicationNeedsABindingAndAProject(t *testing.T) {
 
 	own := a.application()
 	own.SetNamespace(teamNamespace)
-	a.patch(l.Hub, own, "spec: {project: demo}")
+	a.patch(l.Hub, own, `{metadata: {annotations: {towline.io/removal-budget: "0"}}, spec: {project: demo}}`)
 	a.await(runs(spoke, "v1"))
+
+	// Here, since a hold in Argo CD's namespace would stop the removals of other tests.
+	must(t, l.Hub.Delete(t.Context(), own))
+	var held v1alpha1.FleetRollout
+	a.await(removalHeld(teamNamespace, &held))
+	a.hold(runs(spoke, "v1"))
+	l.Towline(t, "approve-removal", teamNamespace+"/namespace:"+teamNamespace, "--id", held.Spec.HeldRemoval.ID).Must(t)
+	a.await(noApplication(spoke), noWorkload(spoke), noLedger)
 }
 
 // createOnHub makes an Application for a cluster by Towline's own route, with any YAML merged into it.
@@ -192,7 +200,7 @@ metadata:
   namespace: argocd
   finalizers: [resources-finalizer.argocd.argoproj.io]
   labels: {towline.io/deliver: "true"}
-  annotations: {argocd.argoproj.io/skip-reconcile: "true", towline.io/removal-grace: 1s}
+  annotations: {argocd.argoproj.io/skip-reconcile: "true", towline.io/removal-grace: 1s, towline.io/removal-budget: 100%}
 spec:
   project: demo
   source: {repoURL: "$REPO", targetRevision: $APP, path: $APP/v1}
@@ -263,23 +271,23 @@ func phase(c *labtest.Cluster, want string) check {
 	})
 }
 
-func (a *app) ledgers() ([]v1alpha1.FleetRollout, error) {
+func (a *app) ledgersOf(name string) ([]v1alpha1.FleetRollout, error) {
 	var all v1alpha1.FleetRolloutList
 	err := a.lab.Hub.List(a.t.Context(), &all, client.InNamespace(hubNamespace))
-	return slices.DeleteFunc(all.Items, func(l v1alpha1.FleetRollout) bool { return l.Spec.Application.Name != a.name }), err
+	return slices.DeleteFunc(all.Items, func(l v1alpha1.FleetRollout) bool { return l.Spec.Application.Name != name }), err
 }
 
 func noLedger(a *app) error {
-	left, err := a.ledgers()
+	left, err := a.ledgersOf(a.name)
 	if len(left) > 0 {
 		return fmt.Errorf("FleetRollout %s is there", left[0].Name)
 	}
 	return err
 }
 
-func removalHeld(found *v1alpha1.FleetRollout) check {
+func removalHeld(keeper string, found *v1alpha1.FleetRollout) check {
 	return func(a *app) error {
-		all, err := a.ledgers()
+		all, err := a.ledgersOf(keeper)
 		for _, l := range all {
 			if *found = l; l.Spec.HeldRemoval != nil {
 				return nil

@@ -33,8 +33,8 @@ func (s *session) approveRemoval() *cobra.Command {
 The approval is for exactly the set of clusters that is held now. If the set changes, the
 hub holds it again. To approve only a set that you have reviewed, pass its ID from "status".
 
-For Argo CD's objects on the hub, APP is applicationset:NAME, or application:NAME for an
-Application that is in no set. That takes rights on FleetRollouts in the hub's namespace.`,
+For Argo CD's objects on the hub, APP is applicationset:NAME, or namespace:NAMESPACE for the
+Applications there that are in no set. That takes rights on FleetRollouts in the hub's namespace.`,
 		Example: "  " + s.program + " approve-removal orders -n shop --id 3fa9c1d20b7e\n  " + s.program + " approve-removal --enrollment production\n  " +
 			s.program + " approve-removal openshift-gitops/applicationset:orders",
 		Args: oneName,

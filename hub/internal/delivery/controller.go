@@ -48,7 +48,7 @@ type reconciler struct {
 	since   time.Time
 }
 
-// Reconcile makes one pass over an Application or an ApplicationSet. A request holds the key of its ledger.
+// Reconcile makes one pass over an Application, or over the removals of those that share a keeper. A request holds the key of its ledger.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	select {
 	case <-r.leading:
@@ -56,8 +56,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, nil
 	}
 	pass := r.passApplication
-	if kind, _ := ledger.Subject(req.NamespacedName); kind == v1alpha1.KindApplicationSet {
-		pass = r.passSet
+	if kind, _ := ledger.Subject(req.NamespacedName); kind != v1alpha1.KindApplication {
+		pass = r.passKeeper
 	}
 	stored, err := r.Ledgers.Get(req.NamespacedName)
 	if err != nil {
@@ -87,13 +87,6 @@ func (r *reconciler) passApplication(ctx context.Context, key types.NamespacedNa
 			return 0, err
 		}
 	}
-	var own []*ledger.Ledger
-	if keeperOf(p.ledger) == key {
-		own = append(own, p.ledger)
-	}
-	if wait := grant(p.ledger, own, stored.Annotation(v1alpha1.AnnotationApproveRemoval), r.since, r.clock.Now()); wait > 0 {
-		p.recheckIn = min(cmp.Or(p.recheckIn, wait), wait)
-	}
 
 	// The ledger comes before a finalizer goes, but a request goes before the ledger forgets it, or it would run again.
 	if p.settled != "" {
@@ -109,8 +102,8 @@ func (r *reconciler) passApplication(ctx context.Context, key types.NamespacedNa
 	return p.recheckIn, r.mark(ctx, app, p)
 }
 
-func (r *reconciler) passSet(ctx context.Context, key types.NamespacedName, stored ledger.Stored) (time.Duration, error) {
-	apps := r.Ledgers.Select(func(l *ledger.Ledger) bool { return l.Origin.Set != "" && keeperOf(l) == key })
+func (r *reconciler) passKeeper(ctx context.Context, key types.NamespacedName, stored ledger.Stored) (time.Duration, error) {
+	apps := r.Ledgers.Select(func(l *ledger.Ledger) bool { return l.App.Namespace == key.Namespace && keeperOf(l) == key })
 	blank := &ledger.Ledger{App: key, Epoch: fingerprint(key, r.clock.Now().UnixNano())}
 	l := cmp.Or(stored.Ledger, blank).Clone()
 	wait := grant(l, apps, stored.Annotation(v1alpha1.AnnotationApproveRemoval), r.since, r.clock.Now())

@@ -21,8 +21,8 @@ import (
 const (
 	// maxKeyBytes is the bound on a name in FleetCluster's status.apps.
 	maxKeyBytes = 320
-	// refusedRecheck is how often an Application that is refused is tried again, since room comes with no event.
-	refusedRecheck = time.Minute
+	// slowRecheck is how often a refusal or a move that waits is looked at again, since room and freshness come with no event.
+	slowRecheck = time.Minute
 )
 
 // observation is all that bears on one Application.
@@ -177,17 +177,18 @@ func (p *planner) deliver() {
 		problem = p.assign(c)
 	}
 	if problem != "" {
-		p.recheckIn = refusedRecheck
+		p.recheckIn = slowRecheck
 	}
 	if l.Origin.Current {
 		problem, l.Origin.Restored = p.refusal(c), false
 	} else if a := l.Members[c.Name]; a != nil && a.Remove == v1alpha1.RemovalDelete {
 		p.remove(c.Name, v1alpha1.RemovalOrphan) // it is wanted there again, though it cannot be given yet
 	}
-	if r := l.Answer(c); l.Origin.Current && r != nil && (r.State == v1alpha1.AppProgressing || r.State == v1alpha1.AppHealthy) {
+	// A move to a cluster that does not run the app takes it from no other. One that is progressing may never run it.
+	if r := l.Answer(c); l.Origin.Current && c.Fresh && r != nil && r.State == v1alpha1.AppHealthy {
 		p.leaveAllBut(c.Name)
-	} else {
-		l.Origin.Absent = nil // a move to a cluster that does not run the app takes it from no other
+	} else if l.Origin.Absent = nil; len(l.Staying()) > 1 {
+		p.recheckAt(p.now.Add(slowRecheck))
 	}
 	p.conditions[v1alpha1.ConditionDeliveryError] = problem
 }

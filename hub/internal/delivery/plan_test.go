@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/yaml"
 
@@ -46,13 +48,14 @@ type world struct {
 	object   []byte
 	clusters map[string]fleet.Cluster
 	now      time.Time
+	keeper   ledger.Ledger
 	approved string
 }
 
 func newWorld(t *testing.T, edits ...string) *world {
 	w := &world{t: t, now: time.Unix(2e9, 0), clusters: map[string]fleet.Cluster{}}
 	for _, name := range []string{"a", "b"} {
-		w.clusters[name] = fleet.Cluster{Name: name, Managed: &clusterv1.ManagedCluster{}, Fleet: &v1alpha1.FleetCluster{
+		w.clusters[name] = fleet.Cluster{Name: name, Fresh: true, Managed: &clusterv1.ManagedCluster{}, Fleet: &v1alpha1.FleetCluster{
 			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelEnrollment: "all"}},
 		}}
 	}
@@ -103,12 +106,13 @@ func (w *world) pass(after time.Duration) {
 			w.app = must(decode(w.read()))
 		}
 		p := next(w.observation, w.now)
-		grant(p.ledger, []*ledger.Ledger{p.ledger}, w.approved, time.Time{}, w.now)
+		w.keeper.App = keeperOf(p.ledger)
+		grant(&w.keeper, []*ledger.Ledger{p.ledger}, w.approved, time.Time{}, w.now)
 		var patch []byte
 		if w.app != nil {
 			patch = patchFor(w.app, p, w.now)
 		}
-		if patch == nil && w.ledger != nil && w.ledger.Equal(p.ledger) {
+		if patch == nil && w.ledger != nil && w.ledger.Equal(p.ledger) && slices.Equal(w.granted, w.keeper.Granted) {
 			return
 		}
 		if patch != nil {
@@ -118,7 +122,7 @@ func (w *world) pass(after time.Duration) {
 			p.ledger.Origin.Asked = ""
 		}
 		w.ledger = must(ledger.Decode(must(ledger.Encode(p.ledger))))
-		w.granted = w.ledger.Granted
+		w.granted = w.keeper.Granted
 	}
 	w.t.Fatal("the passes do not settle")
 }
@@ -269,10 +273,18 @@ func TestAMoveWaitsForItsTarget(t *testing.T) {
 	w.says(v1alpha1.ConditionDeliveryError, "")
 	w.pass(time.Hour)
 	for _, state := range []v1alpha1.AppState{v1alpha1.AppFailed, v1alpha1.AppStale, v1alpha1.AppProgressing} {
-		w.want("a:1 b:2")
 		w.report("b", state, "")
-		w.pass(time.Minute)
+		w.pass(time.Hour)
+		w.want("a:1 b:2")
 	}
+	w.report("b", v1alpha1.AppHealthy, "")
+	b := w.clusters["b"]
+	for _, b.Fresh = range []bool{false, true} {
+		w.clusters["b"] = b
+		w.pass(time.Hour)
+		w.want("a:1 b:2")
+	}
+	w.pass(time.Minute)
 	w.want("a:Delete b:2")
 }
 
@@ -314,10 +326,10 @@ func TestARestoredLedgerRemovesNothingUnasked(t *testing.T) {
 	w.storedAs = "restored"
 	w.vanish()
 	w.pass(time.Hour)
-	if w.want("a:1"); w.ledger.Held == nil || w.ledger.Epoch == epoch {
-		t.Fatalf("held: %v, in epoch %s", w.ledger.Held, w.ledger.Epoch)
+	if w.want("a:1"); w.keeper.Held == nil || w.ledger.Epoch == epoch {
+		t.Fatalf("held: %v, in epoch %s", w.keeper.Held, w.ledger.Epoch)
 	}
-	w.approved = w.ledger.Held.ID
+	w.approved = w.keeper.Held.ID
 	w.pass(0)
 	if w.want("a:Orphan"); must(w.ledger.Order("a")).Version.Epoch != epoch {
 		t.Error("the removal is in an epoch that the agent would refuse")
@@ -349,6 +361,37 @@ func TestTheBudgetIsTheSets(t *testing.T) {
 	stale := set.Held.ID
 	step(12, stale, setGrace, 10, true)
 	step(12, set.Held.ID, 0, 12, false)
+}
+
+func TestApplicationsInNoSetShareTheirNamespacesBudget(t *testing.T) {
+	now := time.Unix(2e9, 0)
+	all, hour := v1alpha1.RemovalLimits{Budget: new(intstr.FromString("100%"))}, v1alpha1.RemovalLimits{Grace: &metav1.Duration{Duration: time.Hour}}
+	for name, c := range map[string]struct {
+		gone    []v1alpha1.RemovalLimits
+		granted int
+		held    bool
+	}{
+		"within the default":      {make([]v1alpha1.RemovalLimits, 10), 10, false},
+		"over it":                 {make([]v1alpha1.RemovalLimits, 11), 0, true},
+		"all allow more":          {slices.Repeat([]v1alpha1.RemovalLimits{all}, 11), 11, false},
+		"one does not":            {append(slices.Repeat([]v1alpha1.RemovalLimits{all}, 10), v1alpha1.RemovalLimits{}), 0, true},
+		"each with its own grace": {[]v1alpha1.RemovalLimits{hour, {}, hour}, 1, false},
+	} {
+		var apps []*ledger.Ledger
+		for i, limits := range c.gone {
+			apps = append(apps, &ledger.Ledger{
+				App:     ledger.Key(v1alpha1.KindApplication, types.NamespacedName{Namespace: "argocd", Name: strconv.Itoa(i)}),
+				Members: map[string]*ledger.Assignment{"a": {}}, Origin: ledger.Origin{Limits: limits, Absent: map[string]int64{"a": now.UnixMilli()}},
+			})
+			if got := keeperOf(apps[i]).String(); got != "argocd/namespace:argocd" {
+				t.Fatalf("the keeper is %s", got)
+			}
+		}
+		keeper := &ledger.Ledger{App: keeperOf(apps[0])}
+		if grant(keeper, apps, "", time.Time{}, now.Add(time.Minute)); len(keeper.Granted) != c.granted || c.held != (keeper.Held != nil) {
+			t.Errorf("%s: %d are granted, and %v is held", name, len(keeper.Granted), keeper.Held)
+		}
+	}
 }
 
 func TestASyncRunsOnceAndAsAskedFor(t *testing.T) {

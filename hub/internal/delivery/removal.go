@@ -24,10 +24,14 @@ func absence(l *ledger.Ledger, cluster string, since int64) string {
 	return fmt.Sprintf("%s %s %d", cluster, l.App.Name, since)
 }
 
-// keeperOf returns the key of the ledger that grants an Application's removals: its ApplicationSet's, or its own.
+// keeperOf returns the key of the ledger that grants an Application's removals: its ApplicationSet's, or its namespace's.
+// It is zero for any other ledger.
 func keeperOf(l *ledger.Ledger) types.NamespacedName {
+	if kind, _ := ledger.Subject(l.App); kind != v1alpha1.KindApplication {
+		return types.NamespacedName{}
+	}
 	if l.Origin.Set == "" {
-		return l.App
+		return ledger.Key(v1alpha1.KindNamespace, types.NamespacedName{Namespace: l.App.Namespace, Name: l.App.Namespace})
 	}
 	return ledger.Key(v1alpha1.KindApplicationSet, types.NamespacedName{Namespace: l.App.Namespace, Name: l.Origin.Set})
 }
@@ -38,12 +42,11 @@ func grant(keeper *ledger.Ledger, apps []*ledger.Ledger, approved string, leadin
 	kind, subject := ledger.Subject(keeper.App)
 	q := membership.Query{
 		Owner:   &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: types.UID(keeper.Epoch)}},
-		Subject: fmt.Sprintf("%s %q", kind, subject.Name), Approved: approved, Record: keeper.Removals,
+		Subject: fmt.Sprintf("an Application of %s %q", kind, subject.Name), Approved: approved, Record: keeper.Removals,
 	}
 	q.Record.Restored = false
-	slices.SortFunc(apps, func(a, b *ledger.Ledger) int { return strings.Compare(a.App.Name, b.App.Name) })
 	var granted []string
-	absent := map[string]time.Time{}
+	absent := map[string]membership.Absence{}
 	for _, l := range apps {
 		for _, cluster := range l.Staying() {
 			since, unwanted := l.Origin.Absent[cluster]
@@ -55,15 +58,13 @@ func grant(keeper *ledger.Ledger, apps []*ledger.Ledger, approved string, leadin
 			if q.Members = append(q.Members, name); !unwanted {
 				continue
 			}
-			if len(absent) == 0 { // they come from one template
-				q.Limits = l.Origin.Limits
+			limits := l.Origin.Limits
+			if limits.Grace == nil && kind == v1alpha1.KindApplicationSet {
+				limits.Grace = &metav1.Duration{Duration: setGrace}
 			}
-			absent[name] = time.UnixMilli(max(since, leading.UnixMilli()))
+			absent[name] = membership.Absence{Since: time.UnixMilli(max(since, leading.UnixMilli())), Limits: limits}
 			q.Record.Restored = q.Record.Restored || l.Origin.Restored
 		}
-	}
-	if q.Limits.Grace == nil && kind == v1alpha1.KindApplicationSet {
-		q.Limits.Grace = &metav1.Duration{Duration: setGrace}
 	}
 
 	removal := membership.Decide(q, absent, now)

@@ -208,7 +208,7 @@ func (w *watcher) wakeAll() {
 	for _, l := range w.Ledgers.Select(func(*ledger.Ledger) bool { return true }) {
 		w.wake(l.App, gather)
 		if len(l.Origin.Absent) > 0 {
-			w.wake(keeperOf(l), gather) // a set has no ledger until it grants or holds a removal
+			w.wake(keeperOf(l), gather) // a keeper has no ledger until it grants or holds a removal
 		}
 	}
 }
@@ -257,9 +257,9 @@ func (w *watcher) onLedger(key types.NamespacedName, before, after *ledger.Ledge
 	if after == nil {
 		after = &ledger.Ledger{}
 	}
-	if was, is := before.Origin, after.Origin; len(was.Absent)+len(is.Absent) > 0 || was.Set != is.Set {
-		w.wake(keeperOf(before), gather)
-		w.wake(keeperOf(after), gather)
+	if was, is := keeperOf(before), keeperOf(after); was != is || len(before.Origin.Absent)+len(after.Origin.Absent) > 0 {
+		w.wake(was, gather)
+		w.wake(is, gather)
 	}
 	for _, name := range after.Granted {
 		if !slices.Contains(before.Granted, name) {

@@ -33,9 +33,11 @@ type Origin struct {
 	Ended int64 `json:"ended,omitempty"`
 }
 
-const setPrefix = "applicationset:"
-
-var prefixes = map[string]string{v1alpha1.KindApplication: v1alpha1.ApplicationPrefix, v1alpha1.KindApplicationSet: setPrefix}
+var prefixes = map[string]string{
+	v1alpha1.KindApplication:    v1alpha1.ApplicationPrefix,
+	v1alpha1.KindApplicationSet: "applicationset:",
+	v1alpha1.KindNamespace:      "namespace:",
+}
 
 // Key returns the name under which a store and the wire know the ledger of an object. The kind of a FleetApplication is "".
 func Key(kind string, object types.NamespacedName) types.NamespacedName {

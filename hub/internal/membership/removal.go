@@ -5,9 +5,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -70,9 +72,22 @@ type Removal struct {
 	RecheckIn time.Duration
 }
 
-// Decide applies grace and budget to members whose absence the caller has established, each since the given time.
-func Decide(q Query, absent map[string]time.Time, now time.Time) Removal {
-	return decide(q, Selection{consistent: true}, absent, now)
+// Absence is that of a member which has limits of its own.
+type Absence struct {
+	Since  time.Time
+	Limits v1alpha1.RemovalLimits
+}
+
+// Decide is for members whose absence the caller has established. Each has its own grace, and the least budget counts for all.
+func Decide(q Query, absent map[string]Absence, now time.Time) Removal {
+	fleet := len(q.Members) + q.Record.spent(now)
+	due, budget := map[string]time.Time{}, math.MaxInt32
+	for name, a := range absent {
+		q.Limits = a.Limits
+		due[name], budget = a.Since.Add(q.grace()), min(budget, q.budget(fleet))
+	}
+	q.Limits = v1alpha1.RemovalLimits{Grace: &metav1.Duration{}, Budget: new(intstr.FromInt32(int32(budget)))}
+	return decide(q, Selection{consistent: true}, due, now)
 }
 
 // decide says who leaves. absent holds, for each member that could, since when it has been absent.

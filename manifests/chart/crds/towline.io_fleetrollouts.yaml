@@ -44,8 +44,8 @@ spec:
         description: |-
           FleetRollout is the ledger of one FleetApplication: which cluster is given which revision, and which is leaving.
           It lives in Towline's namespace, is named <namespace>.<name> after its app, and is written by the hub's leader alone.
-          It has no status, since backups drop that. An Application that the hub delivers has one too, and so has its ApplicationSet
-          once any of its Applications has left.
+          It has no status, since backups drop that. An Application that the hub delivers has one too, and so has its ApplicationSet,
+          or its namespace if it is in no set, once any of their Applications has left.
         properties:
           apiVersion:
             description: |-
@@ -76,6 +76,7 @@ spec:
                     enum:
                     - Application
                     - ApplicationSet
+                    - Namespace
                     type: string
                   name:
                     description: Name of the app.
@@ -100,7 +101,7 @@ spec:
                 type: integer
               heldRemoval:
                 description: HeldRemoval is set while the removal of an ApplicationSet's
-                  Applications waits for approval.
+                  or a namespace's Applications waits for approval.
                 properties:
                   clusters:
                     description: Clusters are the first of the set, by name.
