@@ -84,7 +84,11 @@ func (c *migration) run(ctx context.Context, _ string) error {
 			return fmt.Errorf("%w\nGo on with: %s", err, c.again())
 		}
 		c.note(plan)
-		c.out.Linef("Done. The workloads keep running.")
+		if plan.AgentsLeft {
+			c.out.Linef("The Applications have moved, but RHACM's agents still deliver them too; the note says how to end that.")
+		} else {
+			c.out.Linef("Done. The workloads keep running.")
+		}
 	}
 	return c.conclude(plan)
 }

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -15,6 +16,8 @@ const (
 	annotationSkipPolicy = "apps.open-cluster-management.io/skip-argocd-policy"
 	// annotationStopped is a person's word, on a GitOpsCluster, that its agents no longer run.
 	annotationStopped = "towline.io/agents-stopped"
+	// annotationOwnArgoCD is a person's word, on a GitOpsCluster, that its clusters will have Argo CD without its addon.
+	annotationOwnArgoCD = "towline.io/argocd-provided"
 	// configSuffix makes the name of an addon's AddOnDeploymentConfig.
 	configSuffix = "-config"
 )
@@ -55,34 +58,22 @@ func (r retired) form() resource { return (&gitOpsCluster{TypeMeta: r.TypeMeta})
 func (p *planner) retireAgents(apps progress) {
 	allowed := len(p.Clusters) == 0 && !apps.staying
 	for _, g := range p.gitOps.sorted() {
-		clusters := p.clustersOf(g)
-		if !g.agentMode() || g.DeletionTimestamp != nil || !slices.ContainsFunc(clusters, func(name string) bool { return p.enrolling[name] }) {
+		if !g.agentMode() || g.DeletionTimestamp != nil || !slices.ContainsFunc(p.clustersOf(g), func(name string) bool { return p.enrolling[name] }) {
 			continue
 		}
-		t := Track{Subject: subject(rhacmGitOps, g)}
-		if !allowed {
-			p.note("the agents of %s keep running until a run without --cluster has moved every Application of agent mode; "+
-				"until then, deleting one on the hub deletes its workloads with no grace or budget", t.Subject)
-			continue
-		}
-		enrollment := p.enrollments[key{Namespace: p.Namespace, Name: g.enrollmentName()}]
-		t.await(!apps.moving && enrollment != nil, "every Application of agent mode to be handed over")
-		if i := slices.IndexFunc(clusters, func(name string) bool { return !p.fresh(name) }); i >= 0 {
-			p.awaitFresh(&t, clusters[i])
-		}
-		p.stopAgents(&t, g)
+		name, running := subject(rhacmGitOps, g), p.agentsRun(g)
 		switch {
-		case !p.RemoveAddon:
-			p.note("%s and its addons stay; --remove-addon deletes them, which uninstalls the Argo CD that the addon brought", t.Subject)
-		case isTrue(g.Annotations[annotationStopped]):
-			p.deleteGitOps(&t, g, enrollment, clusters)
-		case p.policies[g.policy()] == nil:
-			p.refuse(t.Subject, "nothing shows that its agents have stopped")
+		case !running && !p.RemoveAddon:
+			p.noteAddons(g)
+		case allowed:
+			p.add(p.retire(g, apps.moving))
+		case running:
+			p.plan.AgentsLeft = true
+			p.note("the agents of %s keep running until a run without --cluster has moved every Application of agent mode; "+
+				"until then, deleting one on the hub deletes its workloads with no grace or budget", name)
 		default:
-			p.awaitStopped(&t, g, clusters)
-			p.deleteGitOps(&t, g, enrollment, clusters)
+			p.refuse(name, "its addons stay until Towline is known to deliver every Application of agent mode")
 		}
-		p.add(t)
 	}
 	for _, enrollment := range p.enrollments.sorted() {
 		if record, found := recordOn[retired](enrollment); found && p.RemoveAddon && allowed {
@@ -91,10 +82,62 @@ func (p *planner) retireAgents(apps progress) {
 	}
 }
 
+func (p *planner) retire(g *gitOpsCluster, moving bool) Track {
+	t, clusters := Track{Subject: subject(rhacmGitOps, g)}, p.clustersOf(g)
+	enrollment := p.enrollments[key{Namespace: p.Namespace, Name: g.enrollmentName()}]
+	t.await(!moving && enrollment != nil, "every Application of agent mode to be handed over")
+	if i := slices.IndexFunc(clusters, func(name string) bool { return !p.fresh(name) }); i >= 0 {
+		p.awaitFresh(&t, clusters[i])
+	}
+	p.stopAgents(&t, g)
+	vouched := isTrue(g.Annotations[annotationStopped])
+	switch bare := slices.IndexFunc(clusters, func(name string) bool { return !p.installsArgoCD(name) }); {
+	case !p.RemoveAddon:
+		p.noteAddons(g)
+	case bare >= 0 && !isTrue(g.Annotations[annotationOwnArgoCD]):
+		p.refuse(t.Subject, fmt.Sprintf("its addon would take Argo CD from %s; set argoCD.install in that cluster's FleetEnrollment or, "+
+			"if you provide Argo CD yourself, annotate the GitOpsCluster %s=true", clusters[bare], annotationOwnArgoCD))
+	case !vouched && p.agentPolicy(g) == nil:
+		p.refuse(t.Subject, "nothing shows that its agents have stopped")
+	default:
+		if !vouched {
+			p.awaitStopped(&t, g, clusters)
+		}
+		p.deleteGitOps(&t, g, enrollment, clusters)
+	}
+	return t
+}
+
+func (p *planner) noteAddons(g *gitOpsCluster) {
+	p.note("%s and its addons stay; --remove-addon deletes them, which uninstalls the Argo CD that the addon brought", subject(rhacmGitOps, g))
+}
+
+func (p *planner) installsArgoCD(cluster string) bool {
+	enrollment := p.enrollmentOf(cluster)
+	return enrollment != nil && enrollment.Spec.ArgoCD.Install != nil
+}
+
+// agentPolicy returns nil unless there is a Policy that says whether the agents run.
+func (s *State) agentPolicy(g *gitOpsCluster) *policy {
+	if root := s.policies[g.policy()]; root != nil && len(root.agents()) > 0 {
+		return root
+	}
+	return nil
+}
+
+// agentsRun is false once they have been told to stop, or a person says that they have.
+func (p *planner) agentsRun(g *gitOpsCluster) bool {
+	if root := p.agentPolicy(g); root != nil {
+		return p.switchAgent(root, false) != nil
+	}
+	return !isTrue(g.Annotations[annotationStopped])
+}
+
 func (p *planner) stopAgents(t *Track, g *gitOpsCluster) {
-	policy := p.policies[g.policy()]
+	policy := p.agentPolicy(g)
 	if policy == nil {
-		if !isTrue(g.Annotations[annotationStopped]) {
+		if p.agentsRun(g) {
+			p.plan.AgentsLeft = true
 			p.note("%s has no Policy through which to stop its agents; stop them on the clusters, then annotate it %s=true", t.Subject, annotationStopped)
 		}
 		return
@@ -137,24 +180,32 @@ func (p *policy) enforcedSince(at metav1.Time) bool {
 	return false
 }
 
-// switchAgent sets argoCDAgent.agent.enabled in each ArgoCD that a Policy enforces.
+// agents returns argoCDAgent.agent of each ArgoCD that a Policy enforces, not as a copy.
+func (p *policy) agents() (agents []map[string]any) {
+	for _, template := range p.Spec.Templates {
+		field, _, _ := unstructured.NestedFieldNoCopy(template, "objectDefinition", "spec", "object-templates")
+		objects, _ := field.([]any)
+		for _, object := range objects {
+			object, _ := object.(map[string]any)
+			field, _, _ := unstructured.NestedFieldNoCopy(object, "objectDefinition", "spec", "argoCDAgent", "agent")
+			if agent, ok := field.(map[string]any); ok {
+				agents = append(agents, agent)
+			}
+		}
+	}
+	return agents
+}
+
 func (p *planner) switchAgent(root *policy, on bool) *Write {
 	return edit(policies, root, func(root *policy) {
 		if on {
 			delete(root.Annotations, annotationRecord)
 		}
-		for _, template := range root.Spec.Templates {
-			field, _, _ := unstructured.NestedFieldNoCopy(template, "objectDefinition", "spec", "object-templates")
-			objects, _ := field.([]any)
-			for _, object := range objects {
-				object, _ := object.(map[string]any)
-				field, _, _ := unstructured.NestedFieldNoCopy(object, "objectDefinition", "spec", "argoCDAgent", "agent")
-				if agent, ok := field.(map[string]any); ok && agent["enabled"] != on {
-					if agent["enabled"] = on; !on {
-						setRecord(&root.ObjectMeta, stop{metav1.NewTime(p.Now)})
-					}
-				}
+		for _, agent := range root.agents() {
+			if agent["enabled"] != on && !on {
+				setRecord(&root.ObjectMeta, stop{metav1.NewTime(p.Now)})
 			}
+			agent["enabled"] = on
 		}
 	})
 }
@@ -162,9 +213,6 @@ func (p *planner) switchAgent(root *policy, on bool) *Write {
 func (p *planner) deleteGitOps(t *Track, g *gitOpsCluster, enrollment *v1alpha1.FleetEnrollment, clusters []string) {
 	record := retired{g.TypeMeta, metav1.ObjectMeta{Namespace: g.Namespace, Name: g.Name, Labels: g.Labels, Annotations: maps.Clone(g.Annotations)}, g.WholeSpec, clusters}
 	delete(record.Metadata.Annotations, annotationStopped) // one that is made again has new agents
-	if enrollment == nil || enrollment.Spec.ArgoCD.Install == nil {
-		p.note("FleetEnrollment %s has no argoCD.install, so nothing will sync on a cluster whose Argo CD goes with the addon", g.enrollmentName())
-	}
 	if enrollment != nil {
 		t.do("save it on "+subject(enrollments, enrollment), edit(enrollments, enrollment, func(e *v1alpha1.FleetEnrollment) { setRecord(&e.ObjectMeta, record) }))
 	}

@@ -17,6 +17,14 @@ func (s *State) enrolled(name string) *v1alpha1.FleetCluster {
 	return c
 }
 
+// enrollmentOf returns nil for a cluster that is not enrolled.
+func (p *planner) enrollmentOf(cluster string) *v1alpha1.FleetEnrollment {
+	if c := p.enrolled(cluster); c != nil {
+		return p.enrollments[key{Namespace: p.Namespace, Name: c.Labels[v1alpha1.LabelEnrollment]}]
+	}
+	return nil
+}
+
 func (s *State) fresh(name string) bool {
 	c := s.enrolled(name)
 	return c != nil && meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionFresh)

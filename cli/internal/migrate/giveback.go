@@ -56,6 +56,11 @@ func (p *planner) noWayBack(r route) string {
 	case r.from == fromAgent && (r.secret == nil || !r.secret.agent) && !p.servedByAgent(r.cluster):
 		return "agent mode no longer serves " + r.cluster + "; add it to a GitOpsCluster's Placement"
 	}
+	for _, g := range p.gitOps.sorted() {
+		if r.from == fromAgent && g.agentMode() && slices.Contains(p.decided[g.placement()], r.cluster) && !p.agentsRun(g) {
+			return fmt.Sprintf("the agents of %s were stopped by hand; start them, and remove its annotation %s if it has that", subject(rhacmGitOps, g), annotationStopped)
+		}
+	}
 	return ""
 }
 

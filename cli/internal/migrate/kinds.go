@@ -5,6 +5,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"towline.io/towline/internal/destination"
 )
 
 // resource is a kind of object that a migration reads or writes.
@@ -48,8 +50,9 @@ type application struct {
 	Spec              struct {
 		Project     string `json:"project"`
 		Destination struct {
-			Name   string `json:"name"`
-			Server string `json:"server"`
+			Name      string `json:"name"`
+			Server    string `json:"server"`
+			Namespace string `json:"namespace"`
 		} `json:"destination"`
 	} `json:"spec"`
 	Operation *struct{} `json:"operation,omitempty"`
@@ -59,6 +62,13 @@ type application struct {
 			Message string `json:"message"`
 		} `json:"conditions,omitempty"`
 	} `json:"status,omitzero"`
+}
+
+type appProject struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Destinations []destination.Spec `json:"destinations"`
+	} `json:"spec"`
 }
 
 type applicationSet struct {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/pager"
+	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	workv1 "open-cluster-management.io/api/work/v1"
 	"sigs.k8s.io/yaml"
@@ -44,13 +45,15 @@ func (x index[T]) sorted() (all []*T) {
 type State struct {
 	apps        index[application]
 	sets        index[applicationSet]
+	projects    index[appProject]
+	managed     index[clusterv1.ManagedCluster]
 	gitOps      index[gitOpsCluster]
 	policies    index[policy]
 	placements  index[clusterv1beta1.Placement]
 	fleet       index[v1alpha1.FleetCluster]
 	enrollments index[v1alpha1.FleetEnrollment]
 
-	managed, projects, bindings, accounts, addons, addonConfigs index[metadata]
+	bindings, accounts, addons, addonConfigs index[metadata]
 
 	// works is by Application, decided by Placement, and secrets by the cluster's name and by its server.
 	works   map[key][]*workv1.ManifestWork

@@ -35,6 +35,8 @@ type Plan struct {
 	Refusals, Notes []string
 	// Revocable is what no Application needs once the tracks have ended.
 	Revocable []Credential
+	// AgentsLeft is true if agent mode's agents will then still run beside Towline's.
+	AgentsLeft bool
 }
 
 // A Track is the remaining steps of one object, in order. Only the first is due.

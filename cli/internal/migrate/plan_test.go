@@ -204,6 +204,14 @@ func TestWhatCannotMoveIsRefusedAndLeft(t *testing.T) {
 			w.drop(applications, east)
 			w.put(applications, "team/shop-east", `spec: {destination: {name: east}}`)
 		}},
+		"no AppProject": {from: fromPush, spoil: func(w *world) { w.drop(appProjects, "argocd/shop") }},
+		"destinations allow": {from: fromWork, spoil: func(w *world) {
+			w.put(appProjects, "argocd/shop", `spec: {destinations: [{server: "https://kubernetes.default.svc", namespace: "*"}, {name: west, namespace: "*"}]}`)
+		}},
+		"stopped by hand": {from: fromAgent, back: true, spoil: func(w *world) {
+			w.drop(policies, "argocd/gitops-argocd-policy")
+			w.put(rhacmGitOps, "argocd/gitops", `metadata: {annotations: {%s: null, %s: "true"}}`, annotationRecord, annotationStopped)
+		}},
 		"has no credential": {from: fromPush, back: true, spoil: func(w *world) { w.secret("east-pusher-cluster-secret", "east", "{}") }},
 		"died with": {from: fromPush, back: true, spoil: func(w *world) {
 			w.put(secrets, "argocd/east-pusher-cluster-secret", `metadata: {labels: {apps.open-cluster-management.io/data-source: managed-service-account}}`)
@@ -271,7 +279,7 @@ func TestCredentialsAreListedOnlyForClustersThatMove(t *testing.T) {
 
 func TestAClustersOwnProjectIsPointedOut(t *testing.T) {
 	w := newWorld(t, fromWork)
-	w.put(appProjects, "argocd/shop", `spec: {}`)
+	w.put(appProjects, "argocd/shop", `metadata: {annotations: null}`)
 	if notes := w.plan(Options{}).Notes; len(notes) != 1 || !strings.Contains(notes[0], "towline.io/allow-local-project") {
 		t.Errorf("notes: %q", notes)
 	}
@@ -297,11 +305,49 @@ func TestGitOpsClusterStaysUntilItsAgentsAreKnownToHaveStopped(t *testing.T) {
 	}
 	w.put(rhacmGitOps, "argocd/gitops", `metadata: {annotations: {towline.io/agents-stopped: "true"}}`)
 	plan := w.plan(o)
-	if len(plan.Due()) != 1 || len(plan.Notes) != 1 || !strings.Contains(plan.Notes[0], "argoCD.install") {
+	if len(plan.Due()) != 1 {
 		t.Fatalf("on a person's word: %+v", plan)
 	}
 	if saved := string(plan.Due()[0].Steps[0].Write.patch); strings.Contains(saved, annotationStopped) {
 		t.Errorf("that word would outlive the agents: %s", saved)
+	}
+}
+
+func TestAddonStaysWhileNothingElseWouldBringArgoCD(t *testing.T) {
+	w, o := newWorld(t, fromAgent), Options{RemoveAddon: true}
+	w.put(rhacmGitOps, "argocd/gitops", `metadata: {annotations: null}`)
+	w.run(seeded(), Options{}, toTheEnd)
+	w.settle()
+	if plan := w.plan(o); len(plan.Tracks) > 0 || len(plan.Refusals) != 1 || !strings.Contains(plan.Refusals[0], "argoCD.install") {
+		t.Errorf("%+v", plan)
+	}
+	w.put(enrollments, "towline/argocd.gitops", `spec: {argoCD: {install: {channel: latest}}}`)
+	if w.run(seeded(), o, toTheEnd); w.get(addons, "east/gitops-addon") != nil {
+		t.Error("the addon is still there")
+	}
+}
+
+func TestAgentsThatAreLeftRunningAreOwnedUpTo(t *testing.T) {
+	w := newWorld(t, fromAgent)
+	for _, clusters := range [][]string{{"east"}, nil} {
+		w.run(seeded(), Options{Clusters: clusters}, toTheEnd)
+		if plan := w.plan(Options{Clusters: []string{"east"}}); plan.AgentsLeft != (clusters != nil) || plan.AgentsLeft != w.agentRuns() {
+			t.Errorf("after moving %v: %+v", clusters, plan)
+		}
+	}
+	w.put(policies, "argocd/gitops-argocd-policy", `spec: {policy-templates: []}`)
+	if plan := w.plan(Options{RemoveAddon: true}); !plan.AgentsLeft || len(plan.Tracks) > 0 || len(plan.Refusals) != 1 {
+		t.Errorf("with a Policy that has no switch: %+v", plan)
+	}
+}
+
+func TestStaleClusterHoldsUpNoRunAfterItsAgentWasStopped(t *testing.T) {
+	w := newWorld(t, fromAgent)
+	w.run(seeded(), Options{}, toTheEnd)
+	w.drop(applications, "argocd/shop-east")
+	w.put(fleetClusters, "east", `status: {conditions: [{type: Fresh, status: "False"}], apps: null}`)
+	if plan := w.plan(Options{}); len(plan.Tracks)+len(plan.Refusals) > 0 || plan.AgentsLeft {
+		t.Errorf("%+v", plan)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	workv1 "open-cluster-management.io/api/work/v1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/destination"
 )
 
 const annotationTrackingID = "argocd.argoproj.io/tracking-id"
@@ -109,15 +110,27 @@ func (p *planner) obstacle(app *application, r route) string {
 			return fmt.Sprintf("it is meant for %s, but %s also has it; delete that, after orphaning it if its workloads should stay", r.cluster, subject(manifestWorks, work))
 		}
 	}
-	if cluster == nil {
-		return ""
+	if project := cmp.Or(app.Spec.Project, "default"); !marked && !p.permits(project, r.cluster, app.Spec.Destination.Namespace) {
+		return fmt.Sprintf("the hub would refuse it, since it has no AppProject %q whose destinations allow namespace %q on %s; add one with that cluster's name",
+			project, app.Spec.Destination.Namespace, r.cluster)
 	}
-	enrollment := p.enrollments[key{Namespace: p.Namespace, Name: cluster.Labels[v1alpha1.LabelEnrollment]}]
+	enrollment := p.enrollmentOf(r.cluster)
 	if now := p.namespaceOnCluster(app, r); enrollment != nil && now != "" && now != enrollment.Spec.ArgoCD.Namespace {
 		return fmt.Sprintf("%s has it in namespace %q, but FleetEnrollment %s would put a second in %q; correct its spec.argoCD.namespace",
 			r.cluster, now, enrollment.Name, enrollment.Spec.ArgoCD.Namespace)
 	}
 	return ""
+}
+
+// permits foresees the hub's check of a destination. Any project of the name will do, since only the hub knows which it reads.
+func (s *State) permits(project, cluster, namespace string) bool {
+	names, servers := destination.Addresses(cluster, s.managed[key{Name: cluster}])
+	for _, candidate := range s.projects {
+		if candidate.Name == project && destination.Compile(candidate.Spec.Destinations).On(names, servers).Allow(namespace) {
+			return true
+		}
+	}
+	return false
 }
 
 // namespaceOnCluster is where the cluster has the Application now, if that is known.

@@ -144,6 +144,7 @@ func newWorldOf(t *testing.T, from source, clusters ...string) *world {
 	w.put(bindings, "argocd/edge", `spec: {clusterSet: edge}`)
 	w.put(placements, "argocd/all", `spec: {}`)
 	w.put(rhacmGitOps, "argocd/gitops", `spec: {placementRef: {name: all}, argoServer: {argoNamespace: argocd}, createPolicyTemplate: true}`)
+	w.put(appProjects, "argocd/shop", `{metadata: {annotations: {towline.io/allow-local-project: "true"}}, spec: {destinations: [{name: "*", namespace: "*"}]}}`)
 	w.put(applicationSets, "argocd/shop", `spec: {template: {}, preservedFields: {annotations: [theirs]}}`)
 	for _, c := range w.clusters {
 		w.put(decisions, "argocd/all-"+c, `{metadata: {labels: {cluster.open-cluster-management.io/placement: all}}, status: {decisions: [{clusterName: %s}]}}`, c)
@@ -158,6 +159,7 @@ func newWorldOf(t *testing.T, from source, clusters ...string) *world {
 			w.secret("cluster-"+c, c, `{"password": "hunter2"}`)
 			w.put(secrets, "argocd/cluster-"+c, `metadata: {labels: {argocd-agent.argoproj-labs.io/agent-name: %s}}`, c)
 			w.put(rhacmGitOps, "argocd/gitops", `spec: {gitopsAddon: {enabled: true, argoCDAgent: {enabled: true}}}`)
+			w.put(rhacmGitOps, "argocd/gitops", `metadata: {annotations: {towline.io/argocd-provided: "true"}}`)
 			w.put(policies, "argocd/gitops-argocd-policy", `spec: {policy-templates: [{objectDefinition: {spec: {object-templates: [
   {objectDefinition: {kind: ArgoCD, spec: {argoCDAgent: {agent: {enabled: true}}}}}, {objectDefinition: {kind: Role}}]}}}]}`)
 		case fromPush:

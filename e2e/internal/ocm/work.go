@@ -142,6 +142,13 @@ func (a workAgent) apply(ctx context.Context, work *workv1.ManifestWork, record 
 
 	if strategy := strategyFor(work, o.id()); strategy == workv1.UpdateStrategyTypeCreateOnly || strategy == workv1.UpdateStrategyTypeReadOnly {
 		err := a.spoke.Get(ctx, client.ObjectKeyFromObject(object), object)
+		// Like OCM's, CreateOnly still disowns an orphan, and ReadOnly does not.
+		if err == nil && strategy == workv1.UpdateStrategyTypeCreateOnly && orphaned(work.Spec.DeleteOption, o.id()) {
+			if others := otherOwners(object, record); len(others) < len(object.GetOwnerReferences()) {
+				object.SetOwnerReferences(others)
+				err = a.spoke.Update(ctx, object)
+			}
+		}
 		if !apierrors.IsNotFound(err) || strategy == workv1.UpdateStrategyTypeReadOnly {
 			o.uid = string(object.GetUID())
 			return err
@@ -215,8 +222,7 @@ func (a workAgent) release(ctx context.Context, work *workv1.ManifestWork, recor
 	if err := a.spoke.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, object); err != nil {
 		return apierrors.IsNotFound(err), err
 	}
-	owners := object.GetOwnerReferences()
-	others := slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return o.UID == record.UID })
+	owners, others := object.GetOwnerReferences(), otherOwners(object, record)
 	switch {
 	case len(others) == len(owners):
 		return true, nil
@@ -226,6 +232,10 @@ func (a workAgent) release(ctx context.Context, work *workv1.ManifestWork, recor
 		return err == nil, err
 	}
 	return false, client.IgnoreNotFound(a.spoke.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
+
+func otherOwners(object *unstructured.Unstructured, record *workv1.AppliedManifestWork) []metav1.OwnerReference {
+	return slices.DeleteFunc(object.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == record.UID })
 }
 
 func (a workAgent) finalize(ctx context.Context, work *workv1.ManifestWork, record *workv1.AppliedManifestWork) (reconcile.Result, error) {
