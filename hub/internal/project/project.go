@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/destination"
 )
 
 // appProject is the part of Argo CD's kind that Towline reads.
@@ -24,7 +25,7 @@ type appProjectSpec struct {
 	SourceNamespaces []string `json:"sourceNamespaces"`
 	SourceRepos      []string `json:"sourceRepos"`
 
-	Destinations []destinationSpec `json:"destinations"`
+	Destinations []destination.Spec `json:"destinations"`
 
 	whole []byte
 }
@@ -34,7 +35,7 @@ type Project struct {
 	name, namespace string
 	namespaces      []matcher
 	allowed, denied []matcher
-	destinations    []destination
+	destinations    destination.Rules
 	whole           []byte
 	allowsLocal     bool
 }
@@ -42,7 +43,7 @@ type Project struct {
 type matcher func(string) bool
 
 func compile(object *appProject) *Project {
-	p := &Project{name: object.Name, namespace: object.Namespace, destinations: compileDestinations(object.Spec.Destinations)}
+	p := &Project{name: object.Name, namespace: object.Namespace, destinations: destination.Compile(object.Spec.Destinations)}
 	p.whole, p.allowsLocal = object.Spec.whole, object.Annotations[v1alpha1.AnnotationAllowLocalProject] == "true"
 	for _, pattern := range object.Spec.SourceNamespaces {
 		p.namespaces = append(p.namespaces, globMatcher(pattern))
