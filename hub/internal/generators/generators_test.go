@@ -156,12 +156,29 @@ func TestSecretFollowsItsCluster(t *testing.T) {
 	if secret := h.awaitSecret("test"); secret.Annotations["note"] != "kept" || secret.Labels["argocd.argoproj.io/a"] != "kept" {
 		t.Errorf("an administrator's marks are gone: %v", secret.ObjectMeta)
 	}
+	h.patch(h.own(), `{"metadata": {"labels": {"env": "x", "`+managedByLabel+`": "x", "`+v1alpha1.LabelBackup+`": null}}}`)
+	if labels := h.awaitSecret("test").Labels; labels[managedByLabel] != managedBy || labels[v1alpha1.LabelBackup] != managedBy {
+		t.Errorf("Towline's own labels were not put right: %v", labels)
+	}
 	h.patch(h.cluster.Managed, `{"metadata": {"labels": null}}`)
 	h.delete(h.awaitSecret(""))
 	h.awaitSecret("")
 
 	h.patch(h.cluster.Fleet, `{"metadata": {"labels": null, "annotations": {"`+v1alpha1.AnnotationLeaving+`": "now"}}}`)
 	h.awaitNoSecret()
+}
+
+func TestDisownedSecretIsMadeAgainOnceDeleted(t *testing.T) {
+	h := newHub(t)
+	h.create(h.configMap(settingsName))
+	h.start(t)
+	for _, label := range []string{secretTypeLabel, v1alpha1.LabelCluster} {
+		secret := h.awaitSecret("prod")
+		h.patch(secret, `{"metadata": {"labels": {"`+label+`": null}}}`)
+		h.untouched(secret)
+		h.delete(secret)
+	}
+	h.awaitSecret("prod")
 }
 
 func TestSecretOutlastsAbsenceUntilForgotten(t *testing.T) {

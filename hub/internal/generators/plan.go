@@ -84,10 +84,7 @@ func plan(c fleet.Cluster, left bool, secrets []*corev1.Secret) (have, want *cor
 		return nil, nil
 	case have == nil:
 		want = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
-			Name: c.Name + secretSuffix,
-			Labels: map[string]string{
-				secretTypeLabel: secretTypeCluster, v1alpha1.LabelCluster: c.Name, managedByLabel: managedBy, v1alpha1.LabelBackup: managedBy,
-			},
+			Name: c.Name + secretSuffix, Labels: map[string]string{secretTypeLabel: secretTypeCluster, v1alpha1.LabelCluster: c.Name},
 		}}
 	case configured(have):
 		return have, have
@@ -100,6 +97,7 @@ func plan(c fleet.Cluster, left bool, secrets []*corev1.Secret) (have, want *cor
 		want.Data = map[string][]byte{}
 	}
 	want.Data[keyName], want.Data[keyServer] = []byte(c.Name), []byte(project.Placeholder(c.Name))
+	want.Labels[managedByLabel], want.Labels[v1alpha1.LabelBackup] = managedBy, managedBy
 	if c.Managed != nil {
 		copyLabels(want.Labels, c.Managed.Labels)
 	}

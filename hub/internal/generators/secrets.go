@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -14,6 +15,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -28,6 +30,8 @@ import (
 const (
 	workers   = 4
 	byCluster = "cluster"
+	// maxRetryDelay is how long a cluster may lack a Secret once an unlabelled one, which no watch sees, has freed the name.
+	maxRetryDelay = time.Minute
 )
 
 // secrets reconciles one cluster at a time, from memory.
@@ -81,7 +85,10 @@ func (r *secrets) Start(ctx context.Context) error {
 	if !toolscache.WaitForCacheSync(ctx.Done(), r.informer.HasSynced) {
 		return nil
 	}
-	options := controller.Options{Reconciler: r, MaxConcurrentReconciles: workers}
+	options := controller.Options{
+		Reconciler: r, MaxConcurrentReconciles: workers,
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, maxRetryDelay),
+	}
 	options.DefaultFromConfig(r.mgr.GetControllerOptions())
 	c, err := controller.NewUnmanaged("cluster-secrets", options)
 	if err != nil {
