@@ -10,7 +10,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
-	"towline.io/towline/hub/internal/project"
+	"towline.io/towline/internal/destination"
 )
 
 const (
@@ -56,7 +56,7 @@ func clustersOf(secret *corev1.Secret) []string {
 	}
 	server := strings.TrimRight(string(secret.Data[keyServer]), "/")
 	byServer := strings.TrimSuffix(strings.TrimPrefix(server, "https://"), "-control-plane")
-	if server != project.Placeholder(byServer) {
+	if server != destination.Placeholder(byServer) {
 		byServer = ""
 	}
 	return slices.DeleteFunc([]string{owner(secret), string(secret.Data[keyName]), byServer}, func(name string) bool { return name == "" })
@@ -96,7 +96,7 @@ func plan(c fleet.Cluster, left bool, secrets []*corev1.Secret) (have, want *cor
 	if want.Data == nil {
 		want.Data = map[string][]byte{}
 	}
-	want.Data[keyName], want.Data[keyServer] = []byte(c.Name), []byte(project.Placeholder(c.Name))
+	want.Data[keyName], want.Data[keyServer] = []byte(c.Name), []byte(destination.Placeholder(c.Name))
 	want.Labels[managedByLabel], want.Labels[v1alpha1.LabelBackup] = managedBy, managedBy
 	if c.Managed != nil {
 		copyLabels(want.Labels, c.Managed.Labels)

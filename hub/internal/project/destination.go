@@ -8,22 +8,14 @@ import (
 	"towline.io/towline/internal/destination"
 )
 
-// Placeholder is the URL of a cluster that the hub never dials, as in RHACM's cluster Secrets.
-func Placeholder(cluster string) string { return destination.Placeholder(cluster) }
-
-// Addresses returns the names and the URLs by which a project on the hub can mean a cluster.
-func Addresses(c fleet.Cluster) (names, servers []string) {
-	return destination.Addresses(c.Name, c.Managed)
-}
-
 // Destinations returns the patterns of the namespaces that the project allows and denies on a cluster. A denial wins.
 func (p *Project) Destinations(c fleet.Cluster) (allowed, denied []string) {
-	return p.destinations.On(Addresses(c)).Patterns()
+	return p.destinations.On(destination.Addresses(c.Name, c.Managed)).Patterns()
 }
 
 // PermitDestination returns an error unless the project allows a namespace on a cluster. No wildcard allows a reserved one.
 func (p *Project) PermitDestination(c fleet.Cluster, namespace string, reserved bool) error {
-	namespaces := p.destinations.On(Addresses(c))
+	namespaces := p.destinations.On(destination.Addresses(c.Name, c.Managed))
 	if !namespaces.Allow(namespace) {
 		return fmt.Errorf("the destinations of the hub's AppProject %q do not allow namespace %.64q on this cluster", p.name, namespace)
 	}

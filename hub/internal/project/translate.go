@@ -7,6 +7,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/internal/destination"
 	"towline.io/towline/internal/wire"
 )
 
@@ -32,7 +33,7 @@ func (p *Project) Translate(c fleet.Cluster) []byte {
 	if utiljson.Unmarshal(p.whole, &spec) != nil || spec == nil {
 		spec = map[string]any{} // a project without a spec allows nothing
 	}
-	names, servers := Addresses(c)
+	names, servers := destination.Addresses(c.Name, c.Managed)
 	delete(spec, "sourceNamespaces") // they are the hub's, and would admit whoever has their names on the cluster
 	spec["destinations"] = localDestinations(p.Destinations(c))
 	rewrite(spec, "roles", func(role map[string]any) bool {

@@ -21,6 +21,7 @@ import (
 	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/stream"
+	"towline.io/towline/internal/destination"
 )
 
 // kept is the size of each cache. Clusters share most of their orders, so few entries serve a fleet.
@@ -110,7 +111,7 @@ func (t *Topic) settingsChanged() {
 
 func (t *Topic) managedChanged(before, after *clusterv1.ManagedCluster) {
 	addresses := func(managed *clusterv1.ManagedCluster) [2][]string {
-		names, servers := project.Addresses(fleet.Cluster{Managed: managed})
+		names, servers := destination.Addresses("", managed)
 		return [2][]string{names, servers}
 	}
 	if after != nil && !reflect.DeepEqual(addresses(before), addresses(after)) {
