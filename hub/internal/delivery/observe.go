@@ -104,17 +104,28 @@ func (r *reconciler) rival(ctx context.Context, name types.NamespacedName, app *
 		return "", nil
 	}
 	served, _ := r.agentMode.Read() // bar reports the error
-	_, handedOver := app.Annotations[v1alpha1.AnnotationHandedOver]
-	for secret, cluster := range served {
-		// Agent mode goes by the destination, whatever the annotation says.
-		if cluster != "" && (cluster == app.target() || cluster == app.destination) && !handedOver && !isTrue(app.Labels[v1alpha1.LabelAgentIgnore]) {
-			return fmt.Sprintf("RHACM's agent mode serves its cluster, as Secret %s says; take it over with: towline migrate", secret), nil
-		}
+	if secret := app.agentModeSecret(served); secret != "" {
+		return fmt.Sprintf("RHACM's agent mode serves its cluster, as Secret %s says; take it over with: towline migrate", secret), nil
 	}
 	if !isTrue(app.Annotations[v1alpha1.AnnotationSkipReconcile]) {
 		return fmt.Sprintf("the hub's own Argo CD reconciles it; to have Towline deliver it, annotate it with %s=true", v1alpha1.AnnotationSkipReconcile), nil
 	}
 	return "", nil
+}
+
+// agentModeSecret names a Secret by which agent mode has a claim on the Application, or is empty. served has each one's cluster.
+func (a *application) agentModeSecret(served map[string]string) (last string) {
+	if _, handedOver := a.Annotations[v1alpha1.AnnotationHandedOver]; handedOver || isTrue(a.Labels[v1alpha1.LabelAgentIgnore]) {
+		return ""
+	}
+	target := a.target()
+	for secret, cluster := range served {
+		// Agent mode goes by the destination, whatever the annotation says.
+		if cluster != "" && (cluster == target || cluster == a.destination) {
+			last = max(last, secret) // the same one each time, since it goes in a condition
+		}
+	}
+	return last
 }
 
 // work names a ManifestWork under a value of byApplication, or is empty.
