@@ -25,10 +25,15 @@ func (p *planner) giveBack(agentless map[string]bool) {
 
 func (p *planner) give(app *application, r route, agentless bool) Track {
 	t := Track{Subject: subject(applications, app)}
-	t.await(r.from != fromAgent || !agentless, "agent mode to be switched on")
+	if r.from == fromAgent {
+		t.await(!agentless, "agent mode to be switched on")
+		t.await(r.secret != nil && r.secret.agent, "RHACM to make agent mode's cluster Secret for "+r.cluster)
+		p.note("the hub does not show when agent mode's agents deliver again; check that each cluster gets its Applications back")
+	}
 	t.do("have Towline orphan it", edit(applications, app, optOut))
 	report := p.report(r.cluster, app)
-	t.await(report == nil || p.enrolled(r.cluster) == nil, "Towline to let go of it on "+r.cluster+detail(report))
+	// An agent can hold what it has not reported yet, and would then delete the Application that RHACM has put back.
+	t.await(report == nil && !p.ordered[keyOf(app)] || p.enrolled(r.cluster) == nil, "Towline to let go of it on "+r.cluster+detail(report))
 
 	works := p.works[keyOf(app)]
 	for _, work := range works {

@@ -28,6 +28,7 @@ var (
 	secrets         = resourceOf("", "v1", "secrets", "Secret")
 	configMaps      = resourceOf("", "v1", "configmaps", "ConfigMap")
 	fleetClusters   = resourceOf("towline.io", "v1alpha1", "fleetclusters", "FleetCluster")
+	ledgers         = resourceOf("towline.io", "v1alpha1", "fleetrollouts", "FleetRollout")
 	enrollments     = resourceOf("towline.io", "v1alpha1", "fleetenrollments", "FleetEnrollment")
 	managedClusters = resourceOf("cluster"+ocm, "v1", "managedclusters", "ManagedCluster")
 	placements      = resourceOf("cluster"+ocm, "v1beta1", "placements", "Placement")

@@ -59,13 +59,15 @@ type State struct {
 	works   map[key][]*workv1.ManifestWork
 	decided map[key][]string
 	secrets map[string][]*clusterSecret
+	// ordered has the Applications for which the hub has a ledger. It is read only to go back.
+	ordered map[key]bool
 	// pullOff is true if RHACM's pull controller is switched off.
 	pullOff bool
 }
 
 // Observe reads a hub. A kind that it does not serve has no objects.
 func Observe(ctx context.Context, api dynamic.Interface, o Options) (*State, error) {
-	s := &State{works: map[key][]*workv1.ManifestWork{}, decided: map[key][]string{}, secrets: map[string][]*clusterSecret{}}
+	s := &State{works: map[key][]*workv1.ManifestWork{}, decided: map[key][]string{}, secrets: map[string][]*clusterSecret{}, ordered: map[key]bool{}}
 	var err error
 	read := func(r resource, namespace string, options metav1.ListOptions, see visitor) {
 		if err == nil {
@@ -86,6 +88,9 @@ func Observe(ctx context.Context, api dynamic.Interface, o Options) (*State, err
 	read(serviceAccounts, "", all, into(&s.accounts))
 	read(enrollments, o.Namespace, all, into(&s.enrollments))
 	read(fleetClusters, "", all, into(&s.fleet))
+	if o.Back {
+		read(ledgers, o.Namespace, all, decoded(s.seeLedger))
+	}
 	for _, form := range []resource{ocmGitOps, rhacmGitOps} {
 		read(form, "", all, s.seeGitOps)
 		if o.RemoveAddon {
@@ -165,6 +170,12 @@ func (s *State) seeWork(object *unstructured.Unstructured) error {
 		return nil
 	}
 	return decoded(func(work *workv1.ManifestWork) { s.works[app] = append(s.works[app], work) })(object)
+}
+
+func (s *State) seeLedger(ledger *v1alpha1.FleetRollout) {
+	if app := ledger.Spec.Application; app.Kind == v1alpha1.KindApplication {
+		s.ordered[key{Namespace: app.Namespace, Name: app.Name}] = true
+	}
 }
 
 func (s *State) seeDecision(d *clusterv1beta1.PlacementDecision) {

@@ -360,6 +360,29 @@ func TestStoppedAgentsExcuseNoOtherMissingWayBack(t *testing.T) {
 	}
 }
 
+func TestTowlineKeepsAnApplicationUntilAgentModeCanRouteIt(t *testing.T) {
+	w, back := newWorld(t, fromAgent), Options{Clusters: []string{"east"}, Back: true}
+	w.run(seeded(), Options{Clusters: back.Clusters}, toTheEnd)
+	w.drop(secrets, "argocd/cluster-east")
+	if plan := w.plan(back); len(plan.Due()) > 0 || !strings.Contains(plan.Tracks[0].Steps[0].Says, "cluster Secret for east") || len(plan.Notes) != 1 {
+		t.Errorf("%+v", plan)
+	}
+}
+
+func TestGoingBackWaitsForAnOrderThatWasNotReportedYet(t *testing.T) {
+	w, back := newWorldOf(t, fromPush, "east"), Options{Back: true}
+	w.run(seeded(), Options{}, toTheEnd)
+	w.run(seeded(), back, 1)
+	w.settle()
+	w.put(ledgers, "towline/shop", `spec: {application: {kind: Application, namespace: argocd, name: shop-east}}`)
+	if due := w.plan(back).Due(); len(due) > 0 {
+		t.Errorf("%+v", due)
+	}
+	w.drop(ledgers, "towline/shop")
+	w.run(seeded(), back, toTheEnd)
+	w.wantTowline()
+}
+
 func TestCredentialOfAnApplicationThatDoesNotMoveIsNotListed(t *testing.T) {
 	for _, meta := range []string{`{annotations: {` + skipReconcile + `: "true"}}`, `{deletionTimestamp: "2026-01-01T00:00:00Z"}`} {
 		w := newWorld(t, fromPush)

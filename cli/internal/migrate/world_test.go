@@ -18,7 +18,7 @@ import (
 )
 
 var resources = []resource{
-	applications, applicationSets, appProjects, secrets, configMaps, fleetClusters, enrollments, managedClusters, placements,
+	applications, applicationSets, appProjects, secrets, configMaps, fleetClusters, ledgers, enrollments, managedClusters, placements,
 	decisions, bindings, manifestWorks, addons, addonConfigs, policies, serviceAccounts, rhacmGitOps, ocmGitOps,
 }
 
