@@ -11,6 +11,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -35,6 +36,15 @@ func newAppSet(t *testing.T, l *labtest.Lab, clusters ...string) appSet {
 		}
 		must(t, client.IgnoreNotFound(l.Hub.Delete(ctx, set)))
 		must(t, client.IgnoreNotFound(l.Hub.Delete(ctx, placement)))
+	})
+	// A generator that finds no PlacementDecision fails, and the controller tries again only after three minutes.
+	labtest.Eventually(t, func() error {
+		var decisions clusterv1beta1.PlacementDecisionList
+		err := l.Hub.List(t.Context(), &decisions, client.InNamespace(argoCDNamespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: s.name})
+		if err == nil && len(decisions.Items) == 0 {
+			return fmt.Errorf("no decision for Placement %s", s.name)
+		}
+		return err
 	})
 	return s
 }
