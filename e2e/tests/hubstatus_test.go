@@ -57,7 +57,7 @@ func TestArgoCDCLISyncsAndRefreshesTheCluster(t *testing.T) {
 	// As "argocd app sync --local" asks.
 	s.patch(l.Hub, s.generated(spoke.Name), `{operation: {sync: {manifests: ["{}"]}}, status: {operationState: null}}`)
 	l.ArgoCD(t, "app", "wait", name, "--operation", "--timeout=100").Must(t)
-	must(t, mentions(l.ArgoCD(t, "app", "get", name, "--show-operation").Must(t), "Phase:              Error", "sync did not run"))
+	must(t, mentions(l.ArgoCD(t, "app", "get", name, "--show-operation").Must(t), "Phase:              Error", "Sync did not run"))
 	s.expect(runs(spoke, "v1"))
 }
 
