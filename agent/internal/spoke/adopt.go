@@ -17,6 +17,9 @@ import (
 // annotationAdopted has the time at which an Application that was already there was taken over.
 const annotationAdopted = "towline.io/adopted"
 
+// contested is the verdict between two adoptions. It counts as adopted, since a migration waits for that to stop the other agent.
+var contested = judge.Awaiting(pb.Layer_LAYER_CONFLICT, "something on the cluster keeps taking the Application back, as RHACM's agent does until it is stopped")
+
 // barToAdoption says why an Application that does not belong to an app may not be taken over, or nothing if it may.
 func (s *Spoke) barToAdoption(key string, live *argo.Application, want *store.Application) string {
 	switch {

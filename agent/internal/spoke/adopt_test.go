@@ -2,6 +2,7 @@ package spoke
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +44,17 @@ func TestAdoptionIsAskedForAndShows(t *testing.T) {
 	if live := c.live(); live.UID != uid || slices.Contains(live.Finalizers, resourcesFinalizer) || !c.report(orders).GetAdopted() {
 		t.Errorf("the report %v, of %+v", c.report(orders), live)
 	}
+}
+
+func TestAFightWithAnotherAgentIsSlowAndCountsAsAdopted(t *testing.T) {
+	c := newCluster(t)
+	c.createLocally()
+	c.order(orders, 1, spec("v1"), adopting)
+	c.until(func() (any, bool) {
+		c.edit(`{"metadata":{"annotations":null}}`)
+		report := c.report(orders)
+		return report, report.GetState() == progressing && report.GetAdopted() && strings.Contains(report.GetMessage(), "keeps taking")
+	})
 }
 
 func TestAnotherAppsApplicationIsNotAdopted(t *testing.T) {

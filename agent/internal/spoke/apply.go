@@ -131,6 +131,10 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 			s.queue.AddAfter(key, repairEvery)
 			return judge.Awaiting(pb.Layer_LAYER_CONFLICT, "something on the cluster keeps changing the Application; its managedFields say what"), nil
 		}
+		if change.adopts && !a.mayRepair() {
+			s.queue.AddAfter(key, repairEvery)
+			return contested, nil
+		}
 		if change.refresh {
 			a.refreshed = "" // before the write, which may land even if its answer is lost
 		}

@@ -204,7 +204,7 @@ func (s *Spoke) publish(a *app, verdict judge.Verdict) {
 	a.verdict = verdict
 	report := a.record.Held.Report(key, verdict.State)
 	report.Layer, report.Message, report.Soaked = verdict.Layer, verdict.Message, a.soaked
-	report.Adopted, report.Command, report.StatusDigest = s.adopted(key), a.answer, a.statusDigest()
+	report.Adopted, report.Command, report.StatusDigest = s.adopted(key) || verdict == contested, a.answer, a.statusDigest()
 
 	if a.lastSpec() != a.uses { // only this worker writes it
 		defer s.supplier.Changed()
