@@ -60,7 +60,11 @@ func (s appSet) create(specs ...string) {
 	text := s.json(`
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
-metadata: {name: $APP, namespace: argocd}
+metadata:
+  name: $APP
+  namespace: argocd
+  # The repo-server's cached refs may lack the test's branch, which would fail a git generator for three minutes.
+  annotations: {argocd.argoproj.io/application-set-refresh: "true"}
 spec:
   generators: [` + onPlacement + `]
   template:

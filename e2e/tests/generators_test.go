@@ -92,7 +92,8 @@ func TestGenerator(t *testing.T) {
 
 	run("directories", func(s appSet) {
 		head := s.commit(map[string]string{"on/spoke-1/web.yaml": deployment("v1"), "on/spoke-2/web.yaml": deployment("v1")})
-		s.create(`{generators: [{git: {repoURL: "$REPO", revision: $APP, directories: [{path: $APP/on/*}, {path: $APP/on/spoke-2, exclude: true}]}}]}`,
+		s.create(`{generators: [{git: {repoURL: "$REPO", revision: $APP, requeueAfterSeconds: 2,
+  directories: [{path: $APP/on/*}, {path: $APP/on/spoke-2, exclude: true}]}}]}`,
 			target("{{path.basename}}", "{{path.basename}}", `{path: "{{path}}"}`))
 		s.await(generates("spoke-1"), delivered("spoke-1", one, "v1", head), noWorkload(two))
 	})
@@ -111,7 +112,7 @@ func TestGenerator(t *testing.T) {
 
 	run("files", func(s appSet) {
 		head := s.commit(map[string]string{"sites/east.yaml": "# The east.\r\ncluster:\r\n  name: spoke-2\r\nversion: v2\r\n"})
-		s.create(`{generators: [{git: {repoURL: "$REPO", revision: $APP, files: [{path: $APP/sites/*.yaml}]}}]}`,
+		s.create(`{generators: [{git: {repoURL: "$REPO", revision: $APP, requeueAfterSeconds: 2, files: [{path: $APP/sites/*.yaml}]}}]}`,
 			target("{{cluster.name}}", "{{cluster.name}}", `{path: "$APP/{{version}}"}`))
 		s.await(generates("spoke-2"), delivered("spoke-2", two, "v2", head), noWorkload(one))
 	})
@@ -119,7 +120,8 @@ func TestGenerator(t *testing.T) {
 	run("matrix", func(s appSet) {
 		s.join(one.Name, two.Name)
 		s.create(`{generators: [{matrix: {generators: [`+strings.Replace(onPlacement, "acm-placement", "ocm-placement-generator", 1)+`,
-  {git: {repoURL: "$REPO", revision: $APP, directories: [{path: $APP/v2}]}}]}}]}`,
+  {git: {repoURL: "$REPO", revision: $APP, requeueAfterSeconds: 2,
+  directories: [{path: $APP/v2}]}}]}}]}`,
 			target("{{path.basename}}-{{name}}", "{{name}}", `{path: "{{path}}"}`))
 		head := s.head()
 		s.await(generates("v2-spoke-1", "v2-spoke-2"), delivered("v2-spoke-1", one, "v2", head), delivered("v2-spoke-2", two, "v2", head))
