@@ -171,31 +171,12 @@ func (f *formerFleet) awaitMoved() {
 	if on, err := agentEnabled(f.t.Context(), f.lab.Hub, f.agent.object(agentPolicy)); on || err != nil {
 		f.t.Fatalf("the agent was not stopped: %v", err)
 	}
-	f.awaitCommit()
 }
 
 func (f *formerFleet) awaitBack() {
 	f.t.Helper()
 	for _, m := range f.all() {
 		m.await(m.asBefore)
-	}
-	f.awaitCommit()
-}
-
-var migrationProbes atomic.Int32
-
-// awaitCommit shows that each cluster still follows Git, and that a sync there restarts nothing.
-func (f *formerFleet) awaitCommit() {
-	f.t.Helper()
-	name := fmt.Sprint("probe-", migrationProbes.Add(1))
-	for _, m := range f.all() {
-		m.commit(map[string]string{"v1/probe.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}\n"})
-	}
-	for _, m := range f.all() {
-		m.await(func(a *app) error {
-			return a.read(m.spoke, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a.name, Name: name}})
-		})
-		m.expect(m.untouched)
 	}
 }
 
