@@ -2,7 +2,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -26,13 +25,7 @@ func (s *session) run(ctx context.Context, args []string) int {
 	}
 	root := s.root()
 	root.SetArgs(args[1:])
-	if err := cmp.Or(root.ExecuteContext(ctx), s.out.Err()); err != nil {
-		for line := range strings.Lines("error: " + err.Error()) {
-			s.log.Linef("%s", line)
-		}
-		return 1
-	}
-	return 0
+	return s.exit(root.ExecuteContextC(ctx))
 }
 
 func (s *session) root() *cobra.Command {
