@@ -113,11 +113,11 @@ func (r *reconciler) passKeeper(ctx context.Context, key types.NamespacedName, s
 // confirm asks the API server itself, because a cache whose watch has broken looks just like a quiet one.
 func (r *reconciler) confirm(ctx context.Context, name types.NamespacedName, cached *application) error {
 	live, err := r.resource.Namespace(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-	switch {
-	case client.IgnoreNotFound(err) != nil:
+	switch gone := apierrors.IsNotFound(err); {
+	case err != nil && !gone:
 		return fmt.Errorf("read the Application: %w", err)
-	case cached == nil && (err != nil || live.GetLabels()[v1alpha1.LabelMirror] != ""),
-		cached != nil && err == nil && live.GetResourceVersion() == cached.ResourceVersion:
+	case cached == nil && (gone || live.GetLabels()[v1alpha1.LabelMirror] != ""),
+		cached != nil && !gone && live.GetResourceVersion() == cached.ResourceVersion:
 		return nil
 	}
 	return errBehind

@@ -155,7 +155,7 @@ func (r *reconciler) bar(ctx context.Context, app *application, c fleet.Cluster)
 	}
 	switch _, unreadable := r.agentMode.Read(); {
 	case unreadable != nil:
-		return unreadable.Error(), nil
+		return unreadable.Error(), nil //nolint:nilerr // it is the reason that the condition gives
 	case c.Autonomous():
 		return fmt.Sprintf("cluster %s is autonomous, and takes no Application from the hub", c.Name), nil
 	case c.Fleet == nil || c.Retired() || !c.Attached():
@@ -191,7 +191,7 @@ func (r *reconciler) swept(ctx context.Context, namespace string, inSet bool) (b
 		if client.IgnoreNotFound(err) != nil {
 			return false, fmt.Errorf("read %s %s: %w", kind.Kind, name, err)
 		}
-		if err != nil || object.DeletionTimestamp != nil {
+		if apierrors.IsNotFound(err) || object.DeletionTimestamp != nil {
 			return true, nil
 		}
 	}

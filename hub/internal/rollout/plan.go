@@ -162,7 +162,7 @@ func (p *planner) muster() {
 	}
 	for _, c := range p.in.Others {
 		switch {
-		case c.Cluster.Retired():
+		case c.Retired():
 			p.drop(c.Name)
 		case p.Ledger.Members[c.Name].Leaving():
 			if r := p.Ledger.Answer(c.Cluster); r != nil && r.State == v1alpha1.AppRemoved {
