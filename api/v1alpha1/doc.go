@@ -19,6 +19,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&FleetApplication{}, &FleetApplicationList{},
 		&FleetCluster{}, &FleetClusterList{},
 		&FleetEnrollment{}, &FleetEnrollmentList{},
+		&FleetInspection{}, &FleetInspectionList{},
 		&FleetRollout{}, &FleetRolloutList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)

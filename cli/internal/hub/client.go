@@ -50,6 +50,7 @@ func New(config *rest.Config, namespace string) (*Client, error) {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetApplication"), meta.RESTScopeNamespace)
 	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetEnrollment"), meta.RESTScopeNamespace)
+	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetInspection"), meta.RESTScopeNamespace)
 	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetCluster"), meta.RESTScopeRoot)
 	mapper.Add(v1alpha1.GroupVersion.WithKind("FleetRollout"), meta.RESTScopeNamespace)
 	mapper.Add(schema.GroupVersion(addonv1beta1.GroupVersion).WithKind("ManagedClusterAddOn"), meta.RESTScopeNamespace)

@@ -32,6 +32,7 @@ import (
 	"towline.io/towline/hub/internal/enrollment"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/generators"
+	"towline.io/towline/hub/internal/inspection"
 	"towline.io/towline/hub/internal/inventory"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/notify"
@@ -163,6 +164,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			return err
 		}
 	}
+	answerers := map[v1alpha1.Question]inspection.Answerer{}
 	notifier := notify.New(mgr.GetClient(), mgr.GetEventRecorder("towline-hub"), o.namespace)
 	return errors.Join(
 		authority.SetupRotation(mgr, pki.Rotation{Replica: self, CertLifetime: o.certLifetime, ServingSecret: o.servingCertSecret}),
@@ -177,6 +179,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 		delivery.Setup(ctx, mgr, delivery.Options{
 			Namespace: o.namespace, ArgoCDNamespace: o.argoCDNamespace, Fleet: view, Ledgers: ledgers, Tenancy: rules,
 		}),
+		inspection.Setup(mgr, inspection.Options{Namespace: o.namespace, Fleet: view, Ledgers: ledgers, Answerers: answerers}),
 		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster, Server: server}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),

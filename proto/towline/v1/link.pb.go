@@ -651,8 +651,10 @@ type Orders struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Orders []*Order               `protobuf:"bytes,1,rep,name=orders,proto3" json:"orders,omitempty"`
 	// The agent takes these before the orders.
-	Supplies      *Supplies `protobuf:"bytes,2,opt,name=supplies,proto3" json:"supplies,omitempty"`
-	Wanted        *Wanted   `protobuf:"bytes,3,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	Supplies *Supplies `protobuf:"bytes,2,opt,name=supplies,proto3" json:"supplies,omitempty"`
+	Wanted   *Wanted   `protobuf:"bytes,3,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	// The ids of new questions, which the agent fetches through InspectionService.
+	Questions     []string `protobuf:"bytes,4,rep,name=questions,proto3" json:"questions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -704,6 +706,13 @@ func (x *Orders) GetSupplies() *Supplies {
 func (x *Orders) GetWanted() *Wanted {
 	if x != nil {
 		return x.Wanted
+	}
+	return nil
+}
+
+func (x *Orders) GetQuestions() []string {
+	if x != nil {
+		return x.Questions
 	}
 	return nil
 }
@@ -1964,11 +1973,12 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\vhub_version\x18\x02 \x01(\tR\n" +
 	"hubVersion\x126\n" +
 	"\x17reconnect_spread_millis\x18\x03 \x01(\x05R\x15reconnectSpreadMillis\"\v\n" +
-	"\tHeartbeat\"\x91\x01\n" +
+	"\tHeartbeat\"\xaf\x01\n" +
 	"\x06Orders\x12)\n" +
 	"\x06orders\x18\x01 \x03(\v2\x11.towline.v1.OrderR\x06orders\x120\n" +
 	"\bsupplies\x18\x02 \x01(\v2\x14.towline.v1.SuppliesR\bsupplies\x12*\n" +
-	"\x06wanted\x18\x03 \x01(\v2\x12.towline.v1.WantedR\x06wanted\"\x9f\x01\n" +
+	"\x06wanted\x18\x03 \x01(\v2\x12.towline.v1.WantedR\x06wanted\x12\x1c\n" +
+	"\tquestions\x18\x04 \x03(\tR\tquestions\"\x9f\x01\n" +
 	"\bSettings\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.towline.v1.ModeR\x04mode\x12\x1c\n" +
 	"\tsuspended\x18\x02 \x01(\bR\tsuspended\x12-\n" +
