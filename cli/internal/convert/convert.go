@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/manifest"
 )
 
 // Result is what the input became.
@@ -36,7 +37,7 @@ var common = []string{
 
 // ApplicationSets converts every one in a stream of YAML or JSON, or none. Its error has a line for each cause.
 func ApplicationSets(in io.Reader) (Result, error) {
-	objects, err := read(in)
+	objects, err := manifest.Read(in)
 	if err != nil {
 		return Result{}, err
 	}
@@ -48,7 +49,7 @@ func ApplicationSets(in io.Reader) (Result, error) {
 			continue
 		}
 		c := &converter{id: o.String()}
-		if c.decode(o.raw) {
+		if c.decode(o.JSON) {
 			result.Apps = append(result.Apps, c.app())
 		}
 		result.Notes = append(result.Notes, c.notes...)

@@ -59,7 +59,7 @@ func TestBadInput(t *testing.T) {
 		`key "branch" is already`:    edit(pullSet, "branch: main", "branch: main, branch: old"),
 		"invalid map key":            "{[a]: b}",
 		"already set":                pullSet + pullSet,
-		"over the limit of 4 MiB":    strings.Repeat("#", maxInput+1),
+		"over the limit of 4 MiB":    strings.Repeat("#", 4<<20+1),
 		"over the limit of 16 MiB":   "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 10000) + "]",
 	} {
 		wantRefusal(t, input, want)

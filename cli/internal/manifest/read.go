@@ -1,4 +1,5 @@
-package convert
+// Package manifest reads Kubernetes objects from files as kubectl does, and remembers where each field was written.
+package manifest
 
 import (
 	"bytes"
@@ -6,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	yamlv2 "go.yaml.in/yaml/v2"
+	yamlv3 "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
@@ -18,36 +22,61 @@ const (
 	maxExpanded = 16 << 20 // an alias repeats its anchor, so a small file can stand for a huge one
 )
 
-// object is a document, or an item of a List.
-type object struct {
+// Object is a document, or an item of a List.
+type Object struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        struct {
 		Name      string `json:"name"`
 		Namespace string `json:"namespace"`
 	} `json:"metadata"`
-	Items []json.RawMessage `json:"items"`
 
-	raw []byte
+	File string `json:"-"`
+	JSON []byte `json:"-"`
+
+	node *yamlv3.Node
 }
 
-func (o object) String() string {
+func (o Object) String() string {
 	if o.Metadata.Namespace == "" {
 		return o.Metadata.Name
 	}
 	return o.Metadata.Namespace + "/" + o.Metadata.Name
 }
 
-// read leaves encodings, line ends and document markers to the YAML decoder, which reads JSON too.
-func read(in io.Reader) ([]object, error) {
+// ReadFile reads a file, or stdin for "-".
+func ReadFile(name string, stdin io.Reader) ([]Object, error) {
+	in := stdin
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
+	}
+	objects, err := Read(in)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	for i := range objects {
+		objects[i].File = name
+	}
+	return objects, nil
+}
+
+// Read leaves encodings, line ends and document markers to the YAML decoder, which reads JSON too.
+func Read(in io.Reader) ([]Object, error) {
 	input, err := io.ReadAll(io.LimitReader(in, maxInput+1))
 	if err != nil {
 		return nil, err
 	}
 	if len(input) > maxInput {
-		return nil, fmt.Errorf("the input is over the limit of %d MiB; convert fewer ApplicationSets at a time", maxInput>>20)
+		return nil, fmt.Errorf("the input is over the limit of %d MiB; split it", maxInput>>20)
 	}
 	decoder := yamlv2.NewDecoder(bytes.NewReader(input))
-	var objects []object
+	// Version 2 reads values as Kubernetes does, and only version 3 knows lines.
+	positions := yamlv3.NewDecoder(bytes.NewReader(input))
+	var objects []Object
 	expanded := &boundedBuffer{left: maxExpanded}
 	for n := 1; ; n++ {
 		var document yamlDocument
@@ -55,8 +84,12 @@ func read(in io.Reader) ([]object, error) {
 		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
+		var node yamlv3.Node
+		if err == nil {
+			err = positions.Decode(&node)
+		}
 		if err == nil && document.value != nil {
-			objects, err = appendDocument(objects, document.value, expanded)
+			objects, err = appendDocument(objects, document.value, node.Content[0], expanded)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", n, err)
@@ -103,7 +136,7 @@ func checkKeys(node any) error {
 	return nil
 }
 
-func appendDocument(objects []object, document any, expanded *boundedBuffer) ([]object, error) {
+func appendDocument(objects []Object, document any, node *yamlv3.Node, expanded *boundedBuffer) ([]Object, error) {
 	expanded.text.Reset()
 	encoder := yamlv2.NewEncoder(expanded)
 	if err := encoder.Encode(document); expanded.left < 0 {
@@ -118,20 +151,27 @@ func appendDocument(objects []object, document any, expanded *boundedBuffer) ([]
 	if err != nil {
 		return nil, err
 	}
-	return appendObject(objects, raw)
+	return appendObject(objects, raw, node)
 }
 
-func appendObject(objects []object, raw []byte) ([]object, error) {
-	o := object{raw: raw}
+func appendObject(objects []Object, raw []byte, node *yamlv3.Node) ([]Object, error) {
+	o := Object{JSON: raw, node: node}
 	err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &o)
 	if err != nil || o.Kind == "" {
 		return nil, errors.New("not a Kubernetes object: it needs a kind, and its name and namespace must be strings")
 	}
-	if o.Kind != "List" && o.Kind != "ApplicationSetList" {
+	var list struct {
+		Items []json.RawMessage `json:"items"`
+	}
+	if !strings.HasSuffix(o.Kind, "List") {
 		return append(objects, o), nil
 	}
-	for i, item := range o.Items {
-		if objects, err = appendObject(objects, item); err != nil {
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &list); err != nil {
+		return nil, fmt.Errorf("the items of a %.80s must be a list", o.Kind)
+	}
+	for i, item := range list.Items {
+		written, _ := locate(node, fmt.Sprintf("items[%d]", i))
+		if objects, err = appendObject(objects, item, written); err != nil {
 			return nil, fmt.Errorf("items[%d]: %w", i, err)
 		}
 	}
