@@ -18,6 +18,15 @@ type ArgoCD struct {
 	// changed, and nothing is ever uninstalled. Without it, the agent uses the instance that is there.
 	// +optional
 	Install *ArgoCDInstall `json:"install,omitempty"`
+
+	// Settings are written to the instance on every cluster, canaries first. An empty value removes all that Towline
+	// wrote. Without the field, Towline leaves the instance's settings as they are.
+	// +optional
+	Settings *ArgoCDSettings `json:"settings,omitempty"`
+
+	// SettingsRollout says how changed settings are tried before every cluster gets them.
+	// +optional
+	SettingsRollout SettingsRollout `json:"settingsRollout,omitzero"`
 }
 
 // ArgoCDInstall describes a new Subscription to OpenShift GitOps, and a new instance.

@@ -82,6 +82,10 @@ type FleetClusterStatus struct {
 	// +optional
 	ArgoCD []Component `json:"argoCD,omitempty"`
 
+	// Settings is how the enrolment's Argo CD settings stand, as the agent last reported it.
+	// +optional
+	Settings SettingsStatus `json:"settings,omitzero"`
+
 	// Apps are the apps that the agent holds, sorted by name.
 	// +kubebuilder:validation:MaxItems=2000
 	// +listType=atomic

@@ -143,7 +143,7 @@ type FleetEnrollmentStatus struct {
 	// +optional
 	HeldRemoval *HeldRemoval `json:"heldRemoval,omitempty"`
 
-	// Conditions are Ready, Reconciling, Stalled, RemovalHeld and AgentUpToDate.
+	// Conditions are Ready, Reconciling, Stalled, RemovalHeld, AgentUpToDate and SettingsUpToDate.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type

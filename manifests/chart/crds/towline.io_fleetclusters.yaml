@@ -457,6 +457,26 @@ spec:
                 description: ModeLocked is true if the cluster's owner has chosen
                   the mode, so that the hub cannot change it.
                 type: boolean
+              settings:
+                description: Settings is how the enrolment's Argo CD settings stand,
+                  as the agent last reported it.
+                properties:
+                  digest:
+                    description: Digest identifies the settings.
+                    maxLength: 64
+                    type: string
+                  message:
+                    description: Message says where they were written, or why not.
+                    maxLength: 512
+                    type: string
+                  state:
+                    description: State is Pending, Applied, Failed or Skipped.
+                    maxLength: 32
+                    type: string
+                required:
+                - digest
+                - state
+                type: object
             type: object
             x-kubernetes-map-type: atomic
         type: object

@@ -252,6 +252,274 @@ spec:
                       ReportOperator also reports the Subscription, InstallPlan and ClusterServiceVersion of an operator that is
                       already there. It lets the agent read those kinds in every namespace. Install implies it.
                     type: boolean
+                  settings:
+                    description: |-
+                      Settings are written to the instance on every cluster, canaries first. An empty value removes all that Towline
+                      wrote. Without the field, Towline leaves the instance's settings as they are.
+                    properties:
+                      compareOptions:
+                        description: CompareOptions apply to every diff.
+                        properties:
+                          ignoreAggregatedRoles:
+                            description: IgnoreAggregatedRoles ignores the rules of
+                              a ClusterRole that has an aggregationRule.
+                            type: boolean
+                          ignoreResourceStatusField:
+                            description: IgnoreResourceStatusField says whose status
+                              is left out of the diff. Argo CD's default is all.
+                            enum:
+                            - all
+                            - crd
+                            - none
+                            type: string
+                        type: object
+                      healthChecks:
+                        description: HealthChecks replace Argo CD's own, or judge
+                          kinds that have none.
+                        items:
+                          description: HealthCheck is a script that judges resources.
+                          properties:
+                            group:
+                              description: GroupPattern is an API group, "*.example.io"
+                                for those under a domain, or "*". Empty is the core
+                                group.
+                              maxLength: 140
+                              pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                            kind:
+                              description: KindPattern is a kind, or "*".
+                              maxLength: 63
+                              pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
+                              type: string
+                            lua:
+                              description: Lua reads the resource from obj, and returns
+                                a table with status and message.
+                              maxLength: 16384
+                              minLength: 1
+                              type: string
+                            useOpenLibs:
+                              description: UseOpenLibs gives the script all of Lua's
+                                libraries, which include access to the controller's
+                                files.
+                              type: boolean
+                          required:
+                          - kind
+                          - lua
+                          type: object
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      ignoreDifferences:
+                        description: IgnoreDifferences are fields to leave out of
+                          the diff. Rules for the same kind add up.
+                        items:
+                          description: IgnoreRule names fields in the three ways that
+                            Argo CD knows.
+                          properties:
+                            group:
+                              description: GroupPattern is an API group, "*.example.io"
+                                for those under a domain, or "*". Empty is the core
+                                group.
+                              maxLength: 140
+                              pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                            jqPathExpressions:
+                              description: JQPathExpressions are paths such as .spec.containers[].image.
+                              items:
+                                maxLength: 1024
+                                type: string
+                              maxItems: 50
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            jsonPointers:
+                              description: JSONPointers are paths such as /spec/replicas.
+                                A "/" in a key is written "~1".
+                              items:
+                                maxLength: 1024
+                                type: string
+                              maxItems: 50
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            kind:
+                              description: KindPattern is a kind, or "*".
+                              maxLength: 63
+                              pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
+                              type: string
+                            managedFieldsManagers:
+                              description: ManagedFieldsManagers are field managers,
+                                all of whose fields are ignored.
+                              items:
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              maxItems: 50
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - kind
+                          type: object
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      knownTypeFields:
+                        description: KnownTypeFields are fields of custom resources
+                          to normalise before the diff. Entries for the same kind
+                          add up.
+                        items:
+                          description: KnownTypeFields are the fields of one kind
+                            that hold a type of Kubernetes's own.
+                          properties:
+                            fields:
+                              items:
+                                description: KnownTypeField gives a field its type.
+                                properties:
+                                  field:
+                                    description: Field is a path such as spec.template.spec.
+                                      It passes through lists with no index.
+                                    maxLength: 512
+                                    pattern: ^[^.\s]+(\.[^.\s]+)*$
+                                    type: string
+                                  type:
+                                    description: Type is core/Quantity, meta/v1/Duration,
+                                      or one of the core group such as core/v1/PodSpec.
+                                    maxLength: 80
+                                    pattern: ^(core/Quantity|meta/v1/Duration|core/v1/[A-Z][A-Za-z0-9]*)$
+                                    type: string
+                                required:
+                                - field
+                                - type
+                                type: object
+                              maxItems: 50
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            group:
+                              description: GroupPattern is an API group, "*.example.io"
+                                for those under a domain, or "*". Empty is the core
+                                group.
+                              maxLength: 140
+                              pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                              type: string
+                            kind:
+                              description: KindPattern is a kind, or "*".
+                              maxLength: 63
+                              pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
+                              type: string
+                          required:
+                          - fields
+                          - kind
+                          type: object
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      presets:
+                        description: Presets are health checks that come with Towline.
+                        items:
+                          description: Preset applies a ready health check to some
+                            kinds.
+                          properties:
+                            groups:
+                              description: Groups are those that your CompositeResourceDefinitions
+                                name.
+                              items:
+                                description: GroupPattern is an API group, "*.example.io"
+                                  for those under a domain, or "*". Empty is the core
+                                  group.
+                                maxLength: 140
+                                pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                                type: string
+                              maxItems: 16
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: set
+                            kinds:
+                              description: Kinds narrows it to some kinds of those
+                                groups. The default is all.
+                              items:
+                                description: KindPattern is a kind, or "*".
+                                maxLength: 63
+                                pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
+                                type: string
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: set
+                            name:
+                              description: Name is Crossplane, which judges composite
+                                resources and claims by their conditions.
+                              enum:
+                              - Crossplane
+                              type: string
+                          required:
+                          - groups
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  settingsRollout:
+                    description: SettingsRollout says how changed settings are tried
+                      before every cluster gets them.
+                    properties:
+                      canarySelector:
+                        description: |-
+                          CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
+                          The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      soak:
+                        description: |-
+                          Soak is how long the canaries must have the settings with no app failing. It should outlast the interval at which
+                          Argo CD refreshes its Applications. The default is 5m.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration, such as 90s or 5m
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) >= duration('0s')
+                    type: object
                 type: object
               checks:
                 description: Checks says how the agents run the apps' checks.
@@ -350,8 +618,8 @@ spec:
             description: FleetEnrollmentStatus counts the enrolment's clusters.
             properties:
               conditions:
-                description: Conditions are Ready, Reconciling, Stalled, RemovalHeld
-                  and AgentUpToDate.
+                description: Conditions are Ready, Reconciling, Stalled, RemovalHeld,
+                  AgentUpToDate and SettingsUpToDate.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

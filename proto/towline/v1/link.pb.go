@@ -654,9 +654,11 @@ type Orders struct {
 	Supplies *Supplies `protobuf:"bytes,2,opt,name=supplies,proto3" json:"supplies,omitempty"`
 	Wanted   *Wanted   `protobuf:"bytes,3,opt,name=wanted,proto3" json:"wanted,omitempty"`
 	// The ids of new questions, which the agent fetches through InspectionService.
-	Questions     []string `protobuf:"bytes,4,rep,name=questions,proto3" json:"questions,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Questions []string `protobuf:"bytes,4,rep,name=questions,proto3" json:"questions,omitempty"`
+	// Unset if unchanged.
+	ArgocdSettings *ArgoCDSettings `protobuf:"bytes,5,opt,name=argocd_settings,json=argocdSettings,proto3" json:"argocd_settings,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Orders) Reset() {
@@ -713,6 +715,13 @@ func (x *Orders) GetWanted() *Wanted {
 func (x *Orders) GetQuestions() []string {
 	if x != nil {
 		return x.Questions
+	}
+	return nil
+}
+
+func (x *Orders) GetArgocdSettings() *ArgoCDSettings {
+	if x != nil {
+		return x.ArgocdSettings
 	}
 	return nil
 }
@@ -1532,9 +1541,11 @@ type Status struct {
 	Stock     *Stock     `protobuf:"bytes,7,opt,name=stock,proto3" json:"stock,omitempty"`
 	Inventory *Inventory `protobuf:"bytes,8,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// Answers to Wanted.statuses.
-	Statuses      []*WholeStatus `protobuf:"bytes,9,rep,name=statuses,proto3" json:"statuses,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Statuses []*WholeStatus `protobuf:"bytes,9,rep,name=statuses,proto3" json:"statuses,omitempty"`
+	// Unset if unchanged.
+	ArgocdSettings *SettingsReport `protobuf:"bytes,10,opt,name=argocd_settings,json=argocdSettings,proto3" json:"argocd_settings,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
@@ -1626,6 +1637,13 @@ func (x *Status) GetInventory() *Inventory {
 func (x *Status) GetStatuses() []*WholeStatus {
 	if x != nil {
 		return x.Statuses
+	}
+	return nil
+}
+
+func (x *Status) GetArgocdSettings() *SettingsReport {
+	if x != nil {
+		return x.ArgocdSettings
 	}
 	return nil
 }
@@ -1944,7 +1962,7 @@ var File_towline_v1_link_proto protoreflect.FileDescriptor
 const file_towline_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"\x15towline/v1/link.proto\x12\n" +
-	"towline.v1\x1a\x18towline/v1/command.proto\x1a\x1atowline/v1/inventory.proto\x1a\x17towline/v1/supply.proto\"\xa6\x01\n" +
+	"towline.v1\x1a\x18towline/v1/command.proto\x1a\x1atowline/v1/inventory.proto\x1a\x19towline/v1/settings.proto\x1a\x17towline/v1/supply.proto\"\xa6\x01\n" +
 	"\fAgentMessage\x12)\n" +
 	"\x05hello\x18\x01 \x01(\v2\x11.towline.v1.HelloH\x00R\x05hello\x125\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x15.towline.v1.HeartbeatH\x00R\theartbeat\x12,\n" +
@@ -1973,12 +1991,13 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\vhub_version\x18\x02 \x01(\tR\n" +
 	"hubVersion\x126\n" +
 	"\x17reconnect_spread_millis\x18\x03 \x01(\x05R\x15reconnectSpreadMillis\"\v\n" +
-	"\tHeartbeat\"\xaf\x01\n" +
+	"\tHeartbeat\"\xf4\x01\n" +
 	"\x06Orders\x12)\n" +
 	"\x06orders\x18\x01 \x03(\v2\x11.towline.v1.OrderR\x06orders\x120\n" +
 	"\bsupplies\x18\x02 \x01(\v2\x14.towline.v1.SuppliesR\bsupplies\x12*\n" +
 	"\x06wanted\x18\x03 \x01(\v2\x12.towline.v1.WantedR\x06wanted\x12\x1c\n" +
-	"\tquestions\x18\x04 \x03(\tR\tquestions\"\x9f\x01\n" +
+	"\tquestions\x18\x04 \x03(\tR\tquestions\x12C\n" +
+	"\x0fargocd_settings\x18\x05 \x01(\v2\x1a.towline.v1.ArgoCDSettingsR\x0eargocdSettings\"\x9f\x01\n" +
 	"\bSettings\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.towline.v1.ModeR\x04mode\x12\x1c\n" +
 	"\tsuspended\x18\x02 \x01(\bR\tsuspended\x12-\n" +
@@ -2038,7 +2057,7 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x03min\x18\x02 \x01(\tR\x03min\x12\x10\n" +
 	"\x03max\x18\x03 \x01(\tR\x03max\"\"\n" +
 	"\x06Remove\x12\x18\n" +
-	"\acascade\x18\x01 \x01(\bR\acascade\"\x9b\x03\n" +
+	"\acascade\x18\x01 \x01(\bR\acascade\"\xe0\x03\n" +
 	"\x06Status\x12,\n" +
 	"\areports\x18\x01 \x03(\v2\x12.towline.v1.ReportR\areports\x12\x18\n" +
 	"\adropped\x18\x02 \x03(\tR\adropped\x12*\n" +
@@ -2048,7 +2067,9 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\bstanding\x18\x06 \x01(\v2\x14.towline.v1.StandingR\bstanding\x12'\n" +
 	"\x05stock\x18\a \x01(\v2\x11.towline.v1.StockR\x05stock\x123\n" +
 	"\tinventory\x18\b \x01(\v2\x15.towline.v1.InventoryR\tinventory\x123\n" +
-	"\bstatuses\x18\t \x03(\v2\x17.towline.v1.WholeStatusR\bstatuses\"E\n" +
+	"\bstatuses\x18\t \x03(\v2\x17.towline.v1.WholeStatusR\bstatuses\x12C\n" +
+	"\x0fargocd_settings\x18\n" +
+	" \x01(\v2\x1a.towline.v1.SettingsReportR\x0eargocdSettings\"E\n" +
 	"\fInstallation\x125\n" +
 	"\n" +
 	"components\x18\x01 \x03(\v2\x15.towline.v1.ComponentR\n" +
@@ -2147,11 +2168,13 @@ var file_towline_v1_link_proto_goTypes = []any{
 	nil,                     // 26: towline.v1.Apply.AnnotationsEntry
 	(*Supplies)(nil),        // 27: towline.v1.Supplies
 	(*Wanted)(nil),          // 28: towline.v1.Wanted
-	(*Command)(nil),         // 29: towline.v1.Command
-	(*CommandResult)(nil),   // 30: towline.v1.CommandResult
-	(*Stock)(nil),           // 31: towline.v1.Stock
-	(*Inventory)(nil),       // 32: towline.v1.Inventory
-	(*WholeStatus)(nil),     // 33: towline.v1.WholeStatus
+	(*ArgoCDSettings)(nil),  // 29: towline.v1.ArgoCDSettings
+	(*Command)(nil),         // 30: towline.v1.Command
+	(*CommandResult)(nil),   // 31: towline.v1.CommandResult
+	(*Stock)(nil),           // 32: towline.v1.Stock
+	(*Inventory)(nil),       // 33: towline.v1.Inventory
+	(*WholeStatus)(nil),     // 34: towline.v1.WholeStatus
+	(*SettingsReport)(nil),  // 35: towline.v1.SettingsReport
 }
 var file_towline_v1_link_proto_depIdxs = []int32{
 	5,  // 0: towline.v1.AgentMessage.hello:type_name -> towline.v1.Hello
@@ -2166,40 +2189,42 @@ var file_towline_v1_link_proto_depIdxs = []int32{
 	13, // 9: towline.v1.Orders.orders:type_name -> towline.v1.Order
 	27, // 10: towline.v1.Orders.supplies:type_name -> towline.v1.Supplies
 	28, // 11: towline.v1.Orders.wanted:type_name -> towline.v1.Wanted
-	0,  // 12: towline.v1.Settings.mode:type_name -> towline.v1.Mode
-	29, // 13: towline.v1.Settings.command:type_name -> towline.v1.Command
-	0,  // 14: towline.v1.Standing.mode:type_name -> towline.v1.Mode
-	30, // 15: towline.v1.Standing.command:type_name -> towline.v1.CommandResult
-	12, // 16: towline.v1.Order.version:type_name -> towline.v1.Version
-	15, // 17: towline.v1.Order.apply:type_name -> towline.v1.Apply
-	19, // 18: towline.v1.Order.remove:type_name -> towline.v1.Remove
-	14, // 19: towline.v1.Order.trial:type_name -> towline.v1.Trial
-	29, // 20: towline.v1.Order.command:type_name -> towline.v1.Command
-	25, // 21: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
-	26, // 22: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
-	16, // 23: towline.v1.Apply.checks:type_name -> towline.v1.Check
-	17, // 24: towline.v1.Check.http:type_name -> towline.v1.HTTPCheck
-	18, // 25: towline.v1.Check.prometheus:type_name -> towline.v1.PrometheusCheck
-	24, // 26: towline.v1.Status.reports:type_name -> towline.v1.Report
-	23, // 27: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
-	21, // 28: towline.v1.Status.installation:type_name -> towline.v1.Installation
-	10, // 29: towline.v1.Status.standing:type_name -> towline.v1.Standing
-	31, // 30: towline.v1.Status.stock:type_name -> towline.v1.Stock
-	32, // 31: towline.v1.Status.inventory:type_name -> towline.v1.Inventory
-	33, // 32: towline.v1.Status.statuses:type_name -> towline.v1.WholeStatus
-	22, // 33: towline.v1.Installation.components:type_name -> towline.v1.Component
-	12, // 34: towline.v1.Report.version:type_name -> towline.v1.Version
-	1,  // 35: towline.v1.Report.state:type_name -> towline.v1.State
-	2,  // 36: towline.v1.Report.layer:type_name -> towline.v1.Layer
-	12, // 37: towline.v1.Report.refused:type_name -> towline.v1.Version
-	30, // 38: towline.v1.Report.command:type_name -> towline.v1.CommandResult
-	3,  // 39: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
-	4,  // 40: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
-	40, // [40:41] is the sub-list for method output_type
-	39, // [39:40] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	29, // 12: towline.v1.Orders.argocd_settings:type_name -> towline.v1.ArgoCDSettings
+	0,  // 13: towline.v1.Settings.mode:type_name -> towline.v1.Mode
+	30, // 14: towline.v1.Settings.command:type_name -> towline.v1.Command
+	0,  // 15: towline.v1.Standing.mode:type_name -> towline.v1.Mode
+	31, // 16: towline.v1.Standing.command:type_name -> towline.v1.CommandResult
+	12, // 17: towline.v1.Order.version:type_name -> towline.v1.Version
+	15, // 18: towline.v1.Order.apply:type_name -> towline.v1.Apply
+	19, // 19: towline.v1.Order.remove:type_name -> towline.v1.Remove
+	14, // 20: towline.v1.Order.trial:type_name -> towline.v1.Trial
+	30, // 21: towline.v1.Order.command:type_name -> towline.v1.Command
+	25, // 22: towline.v1.Apply.labels:type_name -> towline.v1.Apply.LabelsEntry
+	26, // 23: towline.v1.Apply.annotations:type_name -> towline.v1.Apply.AnnotationsEntry
+	16, // 24: towline.v1.Apply.checks:type_name -> towline.v1.Check
+	17, // 25: towline.v1.Check.http:type_name -> towline.v1.HTTPCheck
+	18, // 26: towline.v1.Check.prometheus:type_name -> towline.v1.PrometheusCheck
+	24, // 27: towline.v1.Status.reports:type_name -> towline.v1.Report
+	23, // 28: towline.v1.Status.argocd:type_name -> towline.v1.ArgoCD
+	21, // 29: towline.v1.Status.installation:type_name -> towline.v1.Installation
+	10, // 30: towline.v1.Status.standing:type_name -> towline.v1.Standing
+	32, // 31: towline.v1.Status.stock:type_name -> towline.v1.Stock
+	33, // 32: towline.v1.Status.inventory:type_name -> towline.v1.Inventory
+	34, // 33: towline.v1.Status.statuses:type_name -> towline.v1.WholeStatus
+	35, // 34: towline.v1.Status.argocd_settings:type_name -> towline.v1.SettingsReport
+	22, // 35: towline.v1.Installation.components:type_name -> towline.v1.Component
+	12, // 36: towline.v1.Report.version:type_name -> towline.v1.Version
+	1,  // 37: towline.v1.Report.state:type_name -> towline.v1.State
+	2,  // 38: towline.v1.Report.layer:type_name -> towline.v1.Layer
+	12, // 39: towline.v1.Report.refused:type_name -> towline.v1.Version
+	31, // 40: towline.v1.Report.command:type_name -> towline.v1.CommandResult
+	3,  // 41: towline.v1.LinkService.Connect:input_type -> towline.v1.AgentMessage
+	4,  // 42: towline.v1.LinkService.Connect:output_type -> towline.v1.HubMessage
+	42, // [42:43] is the sub-list for method output_type
+	41, // [41:42] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_towline_v1_link_proto_init() }
@@ -2209,6 +2234,7 @@ func file_towline_v1_link_proto_init() {
 	}
 	file_towline_v1_command_proto_init()
 	file_towline_v1_inventory_proto_init()
+	file_towline_v1_settings_proto_init()
 	file_towline_v1_supply_proto_init()
 	file_towline_v1_link_proto_msgTypes[0].OneofWrappers = []any{
 		(*AgentMessage_Hello)(nil),
