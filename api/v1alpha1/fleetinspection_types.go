@@ -75,6 +75,11 @@ type FleetInspectionSpec struct {
 	// +optional
 	Cluster string `json:"cluster,omitempty"`
 
+	// Proposal is the change that the question Plan is about, as JSON that is private to Towline's programs.
+	// +kubebuilder:validation:MaxLength=524288
+	// +optional
+	Proposal string `json:"proposal,omitempty"`
+
 	// Logs chooses among an app's logs.
 	// +optional
 	Logs *LogSelection `json:"logs,omitempty"`

@@ -47,6 +47,7 @@ adds completion there.`,
 	s.connection.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVar(&s.hubNamespace, "hub-namespace", defaultHubNamespace, "The namespace that Towline runs in")
 	root.AddCommand(s.get(), s.status(), s.history(), s.approveRemoval(), s.delete(), s.forget(), s.uninstall(), s.convert(), s.migrate(), s.version())
+	root.AddCommand(s.plan())
 	root.AddCommand(s.sync(), s.refresh(), s.terminate())
 	root.AddCommand(s.promote(), s.pause(), s.resume(), s.abort(), s.retry(), s.undo())
 	return root

@@ -151,13 +151,7 @@ func (r *reconciler) plan(in *rollout.Input) rollout.Plan {
 }
 
 func (r *reconciler) observe(ctx context.Context, app *v1alpha1.FleetApplication, l *ledger.Ledger) (rollout.Input, condition.Cause, error) {
-	query := membership.Query{
-		Owner:     app,
-		Subject:   fmt.Sprintf("%q", app.Name),
-		Placement: app.Spec.PlacementRef.Name,
-		Limits:    app.Spec.Removal.RemovalLimits,
-		Approved:  app.Annotations[v1alpha1.AnnotationApproveRemoval],
-	}
+	query := membership.QueryOf(app)
 	if l != nil {
 		query.Members, query.Record = l.Staying(), l.Removals
 	}
@@ -167,25 +161,9 @@ func (r *reconciler) observe(ctx context.Context, app *v1alpha1.FleetApplication
 	}
 	in := rollout.Input{App: app, Ledger: l, Selected: settled.Selected, Removal: settled.Removal}
 	if l != nil {
-		in.Others = r.others(l, settled)
+		in.Others = rollout.Others(l, settled, r.Fleet.Cluster)
 	}
 	return in, settled.Fault, nil
-}
-
-// others goes by the list that Settle made, not by a second look, so that no member is in both or in neither.
-func (r *reconciler) others(l *ledger.Ledger, settled membership.Result) []rollout.Other {
-	selected := make(map[string]struct{}, len(settled.Selected))
-	for _, c := range settled.Selected {
-		selected[c.Name] = struct{}{}
-	}
-	var others []rollout.Other
-	for name := range l.Members {
-		if _, ok := selected[name]; !ok {
-			c := r.Fleet.Cluster(name)
-			others = append(others, rollout.Other{Cluster: c, Bound: settled.Bound(c)})
-		}
-	}
-	return others
 }
 
 func (r *reconciler) report(ctx context.Context, app *v1alpha1.FleetApplication, status v1alpha1.FleetApplicationStatus) error {
@@ -231,6 +209,8 @@ type Pins interface {
 	// Begin starts a pass over an app. resolve never waits. The sources that it is asked about before done is called
 	// are the ones watched for the app from then on.
 	Begin(app *v1alpha1.FleetApplication) (resolve func(render.Source) rollout.Resolution, done func())
+	// Once looks sources up for a namespace, without watching them.
+	Once(ctx context.Context, namespace string, sources []render.Source) (map[render.Source]rollout.Resolution, error)
 	// Forget stops watching for an app that is gone.
 	Forget(app types.NamespacedName)
 	// Subscribe adds a function to call when resolve would answer an app differently.

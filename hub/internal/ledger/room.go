@@ -86,6 +86,16 @@ func (r *Room) Reserve(app types.NamespacedName, cluster string) v1alpha1.Outcom
 	return v1alpha1.Outcome{}
 }
 
+// Check returns why a cluster has no place for another app, and reserves none.
+func (r *Room) Check(cluster string) v1alpha1.Outcome {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.taken[cluster] >= wire.MaxApps {
+		return noRoom
+	}
+	return v1alpha1.Outcome{}
+}
+
 // Release gives back the places that a pass did not use, and reports whether it was refused any.
 func (r *Room) Release(app types.NamespacedName) (refused bool) {
 	r.mu.Lock()

@@ -40,6 +40,17 @@ type Query struct {
 	Record   Record
 }
 
+// QueryOf asks about an app that has no members yet.
+func QueryOf(app *v1alpha1.FleetApplication) Query {
+	return Query{
+		Owner:     app,
+		Subject:   fmt.Sprintf("%q", app.Name),
+		Placement: app.Spec.PlacementRef.Name,
+		Limits:    app.Spec.Removal.RemovalLimits,
+		Approved:  app.Annotations[v1alpha1.AnnotationApproveRemoval],
+	}
+}
+
 func (q Query) deleting() bool { return q.Owner.GetDeletionTimestamp() != nil }
 
 // Result answers a Query.
@@ -75,20 +86,7 @@ func (r *Reader) Settle(ctx context.Context, q Query, now time.Time) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	selected := make([]fleet.Cluster, 0, len(selection.decided))
-	for name := range selection.decided {
-		if c := r.fleet.Cluster(name); selection.Bound(c) {
-			selected = append(selected, c)
-		}
-	}
-	if len(selected) == 0 && selection.Fault.Reason == "" {
-		selection.Fault = condition.Cause{Reason: "PlacementEmpty", Message: fmt.Sprintf(
-			"Placement %q selects no cluster; check its selectors and tolerations", q.Placement)}
-	}
-	if q.Record.Restored && len(selected) > 0 {
-		q.Record.Restored = slices.ContainsFunc(q.Members, func(name string) bool { return !selection.Selects(r.fleet.Cluster(name)) })
-	}
-
+	selected := gather(&q, &selection, r.fleet.Cluster)
 	result := Result{Selection: selection, Selected: selected, Removal: decide(q, selection, r.trackAbsences(q, selection, now), now)}
 	if len(result.Leave) > 0 {
 		confirmed, err := r.confirm(ctx, q, result)
@@ -100,6 +98,24 @@ func (r *Reader) Settle(ctx context.Context, q Query, now time.Time) (Result, er
 		}
 	}
 	return result, nil
+}
+
+// gather lists the selected clusters, and notes what follows from that list.
+func gather(q *Query, selection *Selection, cluster func(string) fleet.Cluster) []fleet.Cluster {
+	selected := make([]fleet.Cluster, 0, len(selection.decided))
+	for name := range selection.decided {
+		if c := cluster(name); selection.Bound(c) {
+			selected = append(selected, c)
+		}
+	}
+	if len(selected) == 0 && selection.Fault.Reason == "" {
+		selection.Fault = condition.Cause{Reason: "PlacementEmpty", Message: fmt.Sprintf(
+			"Placement %q selects no cluster; check its selectors and tolerations", q.Placement)}
+	}
+	if q.Record.Restored && len(selected) > 0 {
+		q.Record.Restored = slices.ContainsFunc(q.Members, func(name string) bool { return !selection.Selects(cluster(name)) })
+	}
+	return selected
 }
 
 // Forget drops what is kept about an owner that is gone.

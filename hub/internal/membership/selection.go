@@ -93,7 +93,8 @@ func newSelection(placement *clusterv1beta1.Placement, decisions []clusterv1beta
 	return s
 }
 
-func readBoundSets(ctx context.Context, r client.Reader, namespace string) ([]labels.Selector, error) {
+// readBoundSets reads only the named sets, if any are named.
+func readBoundSets(ctx context.Context, r client.Reader, namespace string, named ...string) ([]labels.Selector, error) {
 	var bindings clusterv1beta2.ManagedClusterSetBindingList
 	if err := r.List(ctx, &bindings, client.InNamespace(namespace)); err != nil {
 		return nil, fmt.Errorf("list the ManagedClusterSetBindings in %s: %w", namespace, err)
@@ -101,7 +102,7 @@ func readBoundSets(ctx context.Context, r client.Reader, namespace string) ([]la
 	var selectors []labels.Selector
 	for _, binding := range bindings.Items {
 		// OCM's placement controller goes by the binding's name, and its webhook checks the right to bind spec.clusterSet.
-		if binding.Name != binding.Spec.ClusterSet {
+		if binding.Name != binding.Spec.ClusterSet || len(named) > 0 && !slices.Contains(named, binding.Name) {
 			continue
 		}
 		var set clusterv1beta2.ManagedClusterSet

@@ -55,6 +55,8 @@ type watch struct {
 	// awaits is the number of the first look-up that is recent enough.
 	awaits     int
 	resolution rollout.Resolution
+	// answered, if set, is told of a change in place of the subscribers. It has room for one signal.
+	answered chan struct{}
 }
 
 func newPins(interval time.Duration, route func(string, render.Source) (remote, error), connect func(remote) lookup) *Pins {
@@ -181,7 +183,12 @@ func (p *Pins) revise(edit func(each func(w *watch, change func()))) {
 	edit(func(w *watch, change func()) {
 		before := w.resolution
 		change()
-		if now := w.resolution; now.Pin != before.Pin || now.Pending != before.Pending || fmt.Sprint(now.Err) != fmt.Sprint(before.Err) {
+		if w.answered != nil {
+			select {
+			case w.answered <- struct{}{}:
+			default:
+			}
+		} else if now := w.resolution; now.Pin != before.Pin || now.Pending != before.Pending || fmt.Sprint(now.Err) != fmt.Sprint(before.Err) {
 			woken[w.app] = true
 		}
 	})

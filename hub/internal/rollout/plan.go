@@ -40,6 +40,22 @@ type Other struct {
 	Bound bool
 }
 
+// Others goes by the list that was settled, not by a second look, so that no member is in both or in neither.
+func Others(l *ledger.Ledger, settled membership.Result, cluster func(string) fleet.Cluster) []Other {
+	selected := make(map[string]struct{}, len(settled.Selected))
+	for _, c := range settled.Selected {
+		selected[c.Name] = struct{}{}
+	}
+	var others []Other
+	for name := range l.Members {
+		if _, ok := selected[name]; !ok {
+			c := cluster(name)
+			others = append(others, Other{Cluster: c, Bound: settled.Bound(c)})
+		}
+	}
+	return others
+}
+
 // Plan is what should be stored next.
 type Plan struct {
 	Ledger *ledger.Ledger

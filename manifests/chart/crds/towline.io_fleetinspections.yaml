@@ -99,6 +99,11 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              proposal:
+                description: Proposal is the change that the question Plan is about,
+                  as JSON that is private to Towline's programs.
+                maxLength: 524288
+                type: string
               question:
                 description: Question is what an inspection asks.
                 enum:
