@@ -1,0 +1,109 @@
+package drift
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/internal/answer"
+)
+
+func TestOnlyClustersThatMayHaveDriftedAreAsked(t *testing.T) {
+	var clusters []answer.Cluster
+	for i, state := range []v1alpha1.AppState{v1alpha1.AppHealthy, v1alpha1.AppStale, v1alpha1.AppFailed, v1alpha1.AppSkipped, v1alpha1.AppProgressing, v1alpha1.AppProgressing} {
+		clusters = append(clusters, answer.Cluster{Name: fmt.Sprint(i), State: state})
+	}
+	replies, healthy := choose(clusters, 2)
+	var got []string
+	for _, r := range replies {
+		got = append(got, fmt.Sprint(r.cluster, " ", r.err))
+	}
+	if diff := cmp.Diff([]string{"1 stale, so not asked", "2 <nil>", "4 <nil>", "5 not asked, since --limit is 2"}, got); diff != "" || healthy != 1 {
+		t.Errorf("%d healthy\n%s", healthy, diff)
+	}
+}
+
+func TestReport(t *testing.T) {
+	web := answer.Resource{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"}
+	replies := []reply{
+		{cluster: "odd", drift: answer.Drift{Findings: []answer.DriftFinding{
+			{Resource: web, Field: ".\x1b[2Ja", Cause: answer.DriftWebhook, Live: "1", Rule: answer.DriftRule{JSONPointer: "/{{ .a }}"}},
+			{Resource: answer.Resource{Group: "example.io", Kind: "Cache", Name: "c"}, Field: ".size", Cause: answer.DriftNormalized,
+				Rule: answer.DriftRule{KnownField: "size", KnownType: "core/Quantity"}},
+		}}},
+		{cluster: "fine"},
+		{cluster: "away", err: errors.New("no answer")},
+	}
+	for i := range 7 {
+		replies = append(replies, reply{cluster: fmt.Sprint("s", i), drift: answer.Drift{Findings: []answer.DriftFinding{{
+			Resource: web, Field: ".spec.replicas", Cause: answer.DriftController, Manager: "scaler", Git: "1", Live: fmt.Sprint(i + 2),
+			Rule: answer.DriftRule{JSONPointer: "/spec/replicas", Respect: true},
+		}}}})
+	}
+	report := summarize(replies)
+	var err error
+	report.Fix, err = fix([]byte(`{"ignoreDifferences": [{"kind": "Service", "jsonPointers": ["/a"]}], "syncPolicy": {"syncOptions": ["Validate=false"]}}`), report.Groups)
+	var text strings.Builder
+	if err := errors.Join(err, report.Print(output.NewPrinter(&text), "")); err != nil {
+		t.Fatal(err)
+	}
+	want := `Deployment/shop/web .spec.replicas
+  cause:     Controller, written by scaler
+  clusters:  s0, s1, s2, s3, s4 and 2 more
+  values:    1 in Git, 2 on s0
+  ` + advice[answer.DriftController] + `
+
+Deployment/shop/web .[2Ja
+  cause:     Webhook
+  clusters:  odd
+  values:    absent in Git, 1 on odd
+  ` + advice[answer.DriftWebhook] + `
+
+Cache/c .size
+  cause:     Normalized
+  clusters:  odd
+  ` + advice[answer.DriftNormalized] + `
+
+# Paste in the FleetApplication. These lists include what it already has.
+spec:
+  template:
+    spec:
+      ignoreDifferences:
+      - jsonPointers:
+        - /a
+        kind: Service
+      - group: apps
+        jsonPointers:
+        - /spec/replicas
+        - /{{"{{"}} .a }}
+        kind: Deployment
+        name: web
+        namespace: shop
+      syncPolicy:
+        syncOptions:
+        - Validate=false
+        - RespectIgnoreDifferences=true
+
+# Have an administrator add to the FleetEnrollment. It applies to every app.
+spec:
+  argoCD:
+    settings:
+      knownTypeFields:
+      - fields:
+        - field: size
+          type: core/Quantity
+        group: example.io
+        kind: Cache
+
+away: no answer
+Drift on 8 of the 9 clusters whose state is known.
+`
+	if diff := cmp.Diff(want, text.String()); diff != "" {
+		t.Error(diff)
+	}
+}
