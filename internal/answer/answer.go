@@ -16,6 +16,8 @@ const (
 	MaxBytes = 384 << 10
 	// maxJSONBytes bounds a decoded one, since a cluster could send any bytes.
 	maxJSONBytes = 16 << 20
+	// MaxMessageBytes bounds the reason why there is no answer.
+	MaxMessageBytes = 2048
 	// Timeout is how long an answer may take.
 	Timeout = 20 * time.Second
 )

@@ -21,11 +21,13 @@ import (
 
 	"towline.io/towline/agent/internal/check"
 	"towline.io/towline/agent/internal/gitops"
+	"towline.io/towline/agent/internal/inspect"
 	"towline.io/towline/agent/internal/inventory"
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/link"
 	"towline.io/towline/agent/internal/presence"
 	"towline.io/towline/agent/internal/proxy"
+	"towline.io/towline/agent/internal/settings"
 	"towline.io/towline/agent/internal/spoke"
 	"towline.io/towline/agent/internal/standing"
 	"towline.io/towline/agent/internal/supply"
@@ -85,12 +87,14 @@ func run(o options) error {
 	local := inventory.New(clients, cluster.Listed(), outbox.Wake, log)
 	cluster.OnLocal(local.Observe)
 	outbox.Attach(local)
-	cluster.OnStanding(func(s standing.Standing) { status.Show(s.Data()) })
+	configured := settings.New(clients, o.argoCD.Namespace, outbox.SetSettings, log)
+	cluster.OnStanding(func(s standing.Standing) { status.Show(s.Data()); configured.Stand(s) })
 	client := &link.Client{
 		Hub: o.hub, CertDir: o.certDir, CAFile: o.caFile, Image: os.Getenv("TOWLINE_IMAGE"),
 		Cluster: cluster, Settle: cluster.Settle, Supply: supplies.Supply, Outbox: outbox, Log: log, Want: local.Want,
-		Heard: func() { status.Heard(); cluster.Heard() },
+		Configure: configured.Configure, Heard: func() { status.Heard(); cluster.Heard() },
 	}
+	client.Answer = inspect.Inspector{Kube: clients, ArgoCDNamespace: o.argoCD.Namespace, Owner: spoke.Owner, Answerers: answerers}.Answer
 	if o.proxyDir != "" {
 		client.Dial = proxy.Dialer{Dir: o.proxyDir}.Dial
 	}
@@ -104,6 +108,7 @@ func run(o options) error {
 	group.Go(func() error { status.Run(ctx); return nil })
 	group.Go(func() error { supplies.Run(ctx); return nil })
 	group.Go(func() error { local.Run(ctx); return nil })
+	group.Go(func() error { configured.Run(ctx); return nil })
 	group.Go(func() error { argoCD.Run(ctx); return nil })
 	select {
 	case <-cluster.Ready():

@@ -60,6 +60,8 @@ var rewrites = []struct {
 	{regexp.MustCompile(`(://[^\s?"']*)\?[^\s"']*`), "$1"},
 	// Helm's arguments hold the values of parameters, and are long enough to push the cause out of a report.
 	{regexp.MustCompile("(?s)`helm template .*?` failed"), "`helm template` failed"},
+	// An API server quotes the whole of a patch that it cannot apply, a Secret's too.
+	{regexp.MustCompile(`(Invalid value): "\{(?:[^"\\]|\\.)*"?`), "$1"},
 	{regexp.MustCompile(`(?i)[.,]? ?retrying attempt #\d+( at \d+:\d+ ?[AP]M)?\.?| ?\(retried \d+ times\)\.?`), ""},
 	{regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z| ?[-+]\d\d:?\d\d( UTC)?)?`), "<time>"},
 	{regexp.MustCompile(`:\d+->`), "->"},

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +38,15 @@ func (r Resource[T]) List(ctx context.Context, namespace string, options metav1.
 		return nil, err
 	}
 	return list.Items, nil
+}
+
+// Stream reads a subresource that is not JSON, such as a Pod's log.
+func (r Resource[T]) Stream(ctx context.Context, namespace, name, subresource string, query url.Values) (io.ReadCloser, error) {
+	request := r.request(http.MethodGet, namespace).Name(name).SubResource(subresource)
+	for key := range query {
+		request.Param(key, query.Get(key))
+	}
+	return request.Stream(ctx)
 }
 
 // Create makes an object.

@@ -55,8 +55,12 @@ type Client struct {
 	// Settle and Supply, if set, take the hub's settings and its supplies. Neither may block.
 	Settle func(*pb.Settings)
 	Supply func(*pb.Supplies)
+	// Configure, if set, takes the settings for Argo CD. It must not block.
+	Configure func(*pb.ArgoCDSettings)
 	// Want, if set, takes the hub's requests for whole Applications. It must not block.
 	Want func(*pb.Wanted)
+	// Answer, if set, returns the encoded answer to a question.
+	Answer func(context.Context, *pb.Question) ([]byte, error)
 	// Heard, if set, is called for every message from the hub. It must not block.
 	Heard func()
 

@@ -32,6 +32,8 @@ type session struct {
 	ctx      context.Context
 	end      context.CancelCauseFunc
 	watchdog *time.Timer
+	// answering has a place for each question that may be worked on at once.
+	answering chan struct{}
 
 	welcome *pb.Welcome
 	// previous stays open until this one is welcomed, so that the hub never sees the cluster without a stream.
@@ -40,7 +42,7 @@ type session struct {
 
 // open returns a session whose handshake both ends have accepted. It has not yet said Hello.
 func (c *Client) open(ctx context.Context, id identity) (*session, error) {
-	s := &session{client: c, id: id}
+	s := &session{client: c, id: id, answering: make(chan struct{}, maxAnswering)}
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(watched{credentials.NewTLS(id.config(c.now)), s.alive}),
 		grpc.WithStaticStreamWindowSize(wire.WindowBytes),
@@ -171,10 +173,16 @@ func (s *session) handle(message *pb.HubMessage) error {
 		if supplies := body.Orders.GetSupplies(); supplies != nil && c.Supply != nil {
 			c.Supply(supplies)
 		}
+		if settings := body.Orders.GetArgocdSettings(); settings != nil && c.Configure != nil {
+			c.Configure(settings)
+		}
 		if wanted := body.Orders.GetWanted(); wanted != nil && c.Want != nil {
 			c.Want(wanted)
 		}
 		c.Cluster.Accept(body.Orders.GetOrders())
+		for _, id := range body.Orders.GetQuestions() {
+			go s.inspect(id)
+		}
 	case *pb.HubMessage_Release:
 		c.Cluster.Release()
 	}

@@ -23,8 +23,8 @@ var contested = judge.Awaiting(pb.Layer_LAYER_CONFLICT, "something on the cluste
 // barToAdoption says why an Application that does not belong to an app may not be taken over, or nothing if it may.
 func (s *Spoke) barToAdoption(key string, live *argo.Application, want *store.Application) string {
 	switch {
-	case owner(live) != "":
-		return belongsElsewhere(key, owner(live))
+	case Owner(live) != "":
+		return belongsElsewhere(key, Owner(live))
 	case noteOn(live).App != "":
 		return fmt.Sprintf("was let go by %s, which may take it back; remove it or its annotation %s, or use another name",
 			rival(key, noteOn(live).App), annotationReleased)

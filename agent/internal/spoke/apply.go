@@ -113,7 +113,7 @@ func (s *Spoke) enforce(ctx context.Context, a *app, want *store.Application, un
 		if other := s.occupant(key, want.Name); other != "" {
 			return conflict(want.Name, belongsElsewhere(key, other)), nil
 		}
-	case live.DeletionTimestamp != nil && owner(live) == "":
+	case live.DeletionTimestamp != nil && Owner(live) == "":
 		return judge.Application(live, live.Spec, false), nil // whoever began this did so with Towline away
 	case live.DeletionTimestamp != nil:
 		return judge.Application(live, live.Spec, false), s.patch(ctx, a, live, awaitDeletion(live))

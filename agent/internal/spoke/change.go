@@ -58,8 +58,8 @@ var reserved = slices.Concat(marks, []string{
 // refreshProbe asks only for a sign of life. To Argo CD, every value but "hard" is a normal refresh.
 const refreshProbe = "towline-probe"
 
-// owner returns the app that owns an Application, if any. A copy under another name is the cluster's own.
-func owner(live *argo.Application) string {
+// Owner returns the app that owns an Application, if any. A copy under another name is the cluster's own.
+func Owner(live *argo.Application) string {
 	if live.Annotations[annotationNameHash] != nameHash(live.Name) {
 		return ""
 	}

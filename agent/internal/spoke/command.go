@@ -61,7 +61,7 @@ func (s *Spoke) command(ctx context.Context, a *app, verdict judge.Verdict) *pb.
 
 func (a *app) aim(live *argo.Application, verdict judge.Verdict) command.Target {
 	t, want, sync := command.Target{Live: live}, a.record.Desired, a.request.GetSync() != nil
-	if live != nil && owner(live) != a.record.App {
+	if live != nil && Owner(live) != a.record.App {
 		t.Live = nil
 	}
 	switch {
@@ -95,8 +95,8 @@ func (s *Spoke) commandLocal(ctx context.Context) {
 			t.Refusal = "the cluster's owner does not allow commands; they can with allowCommands in ConfigMap " + standing.ConfigName
 		case live == nil:
 			t.Refusal = "the cluster has no such Application"
-		case owner(live) != "":
-			t.Refusal = judge.Clean("the Application belongs to the FleetApplication " + owner(live) + "; command that")
+		case Owner(live) != "":
+			t.Refusal = judge.Clean("the Application belongs to the FleetApplication " + Owner(live) + "; command that")
 		}
 		return t
 	}

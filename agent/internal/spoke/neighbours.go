@@ -85,9 +85,9 @@ func (s *Spoke) Uses() []argo.Needs {
 // tell passes on a change to an Application. old or live is nil if there was, or is, none.
 func (s *Spoke) tell(old, live *argo.Application) {
 	switch {
-	case live != nil && owner(live) == "":
+	case live != nil && Owner(live) == "":
 		s.onLocal(live.Name, live)
-	case old != nil && owner(old) == "":
+	case old != nil && Owner(old) == "":
 		s.onLocal(old.Name, nil)
 	}
 	if old == nil || live == nil || !bytes.Equal(old.Spec, live.Spec) {

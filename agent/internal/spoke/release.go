@@ -38,7 +38,7 @@ type note struct {
 // noteOn returns the zero note for an Application that has an owner, no note, a damaged one or another's.
 func noteOn(live *argo.Application) (n note) {
 	text := live.Annotations[annotationReleased]
-	if text == "" || owner(live) != "" || json.Unmarshal([]byte(text), &n) != nil || n.NameHash != nameHash(live.Name) {
+	if text == "" || Owner(live) != "" || json.Unmarshal([]byte(text), &n) != nil || n.NameHash != nameHash(live.Name) {
 		return note{}
 	}
 	return n
@@ -46,7 +46,7 @@ func noteOn(live *argo.Application) (n note) {
 
 // belongsTo is for an Application under a name that the app gave it. There the owner mark is enough, if the hash is missing.
 func belongsTo(live *argo.Application, key string) bool {
-	return owner(live) == key || noteOn(live).App == key ||
+	return Owner(live) == key || noteOn(live).App == key ||
 		live.Annotations[annotationOwner] == key && live.Annotations[annotationNameHash] == ""
 }
 
@@ -108,7 +108,7 @@ func (s *Spoke) release(ctx context.Context, a *app) (judge.Verdict, error) {
 	}
 	for name := range names {
 		live, err := s.read(ctx, a, name, true)
-		if err == nil && live != nil && owner(live) == key {
+		if err == nil && live != nil && Owner(live) == key {
 			// Neither a suspension nor a broken glass holds this: it only ends what they interrupt.
 			if live, err = s.send(ctx, live, unmark(live, a.record)); err == nil {
 				a.remember(live)

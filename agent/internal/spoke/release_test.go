@@ -52,7 +52,7 @@ func TestAReleasedApplicationIsLeftAloneAndTakenBack(t *testing.T) {
 
 	c.order(orders, 1, spec("v1"))
 	c.runs(spec("v1"))
-	if live := c.live(); live.UID != before.UID || owner(live) != orders || live.Annotations[annotationReleased] != "" || len(live.Labels) > 0 {
+	if live := c.live(); live.UID != before.UID || Owner(live) != orders || live.Annotations[annotationReleased] != "" || len(live.Labels) > 0 {
 		t.Errorf("the Application: %+v", live)
 	}
 }
@@ -85,7 +85,7 @@ func TestAReleaseNeedsNoRecordAndLeavesNoCascade(t *testing.T) {
 	c.edit(`{"metadata":{"finalizers":["` + resourcesFinalizer + `","example.com/theirs"]}}`)
 	c.restart()
 	c.releaseAll()
-	if live := c.live(); owner(live) != "" || !slices.Equal(live.Finalizers, []string{"example.com/theirs"}) {
+	if live := c.live(); Owner(live) != "" || !slices.Equal(live.Finalizers, []string{"example.com/theirs"}) {
 		t.Errorf("the Application: %+v", live)
 	}
 }
@@ -111,9 +111,9 @@ func TestAnOrderUndoesAHalfDoneRelease(t *testing.T) {
 		return next.RoundTrip(r)
 	}))
 	c.Release()
-	c.becomes(func(live *argo.Application) bool { return owner(live) == "" })
+	c.becomes(func(live *argo.Application) bool { return Owner(live) == "" })
 	c.order(orders, 1, spec("v1"))
-	c.becomes(func(live *argo.Application) bool { return owner(live) == orders })
+	c.becomes(func(live *argo.Application) bool { return Owner(live) == orders })
 }
 
 func TestARefusedCommandStaysRefusedOverARelease(t *testing.T) {

@@ -167,7 +167,7 @@ func TestACopyUnderAnotherNameIsTheClustersOwn(t *testing.T) {
 			c.must(err)
 			c.restart()
 			c.order(orders, 1, spec("v1"))
-			c.becomes(func(live *argo.Application) bool { return owner(live) == orders })
+			c.becomes(func(live *argo.Application) bool { return Owner(live) == orders })
 			c.orderRemoval(orders, 2, true)
 			c.becomes(cascading)
 			c.edit(`{"metadata":{"finalizers":null}}`)

@@ -114,7 +114,7 @@ func New(clients *kube.Clients, checker Checker, outbox *link.Outbox, log *slog.
 		ListerWatcher: kube.ListWatch(clients.Applications, ""),
 		ObjectType:    &argo.Application{},
 		Indexers: cache.Indexers{
-			byOwner: func(object any) ([]string, error) { return []string{owner(object.(*argo.Application))}, nil },
+			byOwner: func(object any) ([]string, error) { return []string{Owner(object.(*argo.Application))}, nil },
 			byNote:  func(object any) ([]string, error) { return []string{noteOn(object.(*argo.Application)).App}, nil },
 		},
 		Transform: func(object any) (any, error) {
@@ -294,10 +294,10 @@ func (s *Spoke) updated(old, live *argo.Application) {
 		s.argocd.Compared(old.LastCompared(), live.LastCompared())
 		s.mu.Unlock()
 	}
-	if owner(old) != owner(live) {
+	if Owner(old) != Owner(live) {
 		s.changedHands(old)
 	}
-	if key := owner(live); key != "" {
+	if key := Owner(live); key != "" {
 		s.queue.Add(key)
 	} else if !sameForClaimants(old, live) {
 		s.changedHands(live)
@@ -311,7 +311,7 @@ func sameForClaimants(old, live *argo.Application) bool {
 
 // changedHands wakes an Application's owner, and every app that wants its name.
 func (s *Spoke) changedHands(live *argo.Application) {
-	if key := cmp.Or(owner(live), noteOn(live).App); key != "" {
+	if key := cmp.Or(Owner(live), noteOn(live).App); key != "" {
 		s.queue.Add(key)
 	}
 	s.mu.Lock()

@@ -85,7 +85,7 @@ func TestAnAutonomousClusterLetsGoAndLaterTakesBack(t *testing.T) {
 	c.Settle(&pb.Settings{Mode: managed})
 	c.order(orders, 2, spec("v2")) // the removal would shut this out, had it been admitted
 	c.runs(spec("v2"))
-	if live := c.live(); live.UID != uid || owner(live) != orders || c.report(orders).GetAdopted() {
+	if live := c.live(); live.UID != uid || Owner(live) != orders || c.report(orders).GetAdopted() {
 		t.Errorf("the Application: %+v", live)
 	}
 }
@@ -168,7 +168,7 @@ func TestASuspendedClusterMakesNoApplicationButCanLeave(t *testing.T) {
 	c.reports("shop/web", 2, removed)
 	c.Release()
 	c.holdsNothing()
-	c.becomes(func(live *argo.Application) bool { return owner(live) == "" })
+	c.becomes(func(live *argo.Application) bool { return Owner(live) == "" })
 }
 
 func TestTheSettingsAreRecordedAgainAndADamagedRecordSuspends(t *testing.T) {

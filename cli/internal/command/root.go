@@ -48,7 +48,10 @@ adds completion there.`,
 	root.PersistentFlags().StringVar(&s.hubNamespace, "hub-namespace", defaultHubNamespace, "The namespace that Towline runs in")
 	root.AddCommand(s.get(), s.status(), s.history(), s.approveRemoval(), s.delete(), s.forget(), s.uninstall(), s.convert(), s.migrate(), s.version())
 	root.AddCommand(s.plan())
+	root.AddCommand(s.why(), s.evidence(), s.supportBundle())
 	root.AddCommand(s.sync(), s.refresh(), s.terminate())
 	root.AddCommand(s.promote(), s.pause(), s.resume(), s.abort(), s.retry(), s.undo())
+	root.AddCommand(s.drift())
+	root.AddCommand(s.tree(), s.logs(), s.events(), s.diff())
 	return root
 }

@@ -23,6 +23,12 @@ var ErrStale = errors.New("stale")
 
 // Ask puts a question to the hub, and decodes the answer. It needs rights on FleetInspections in that namespace only.
 func (c *Client) Ask(ctx context.Context, namespace string, question v1alpha1.FleetInspectionSpec, into any) error {
+	// With no hub running, nothing would say that the cluster is stale.
+	if replicas, err := c.Replicas(ctx); err != nil {
+		return err
+	} else if replicas.Down() {
+		return fmt.Errorf("no hub is running in namespace %q, so every cluster is %w; check its Pods, or set --hub-namespace", c.Namespace, ErrStale)
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience,
 		fmt.Errorf("the hub did not answer within %s; check that its Pods run in namespace %s", patience, c.Namespace))
 	defer cancel()

@@ -29,7 +29,7 @@ func requirements(o options) []requirement {
 		{"work.open-cluster-management.io/v1", []string{"manifestworks"}, noOCM},
 		{"cluster.open-cluster-management.io/v1beta2", []string{"managedclustersets", "managedclustersetbindings"}, oldOCM},
 		{"addon.open-cluster-management.io/v1beta1", []string{"clustermanagementaddons", "managedclusteraddons", "addondeploymentconfigs"}, oldOCM},
-		{"towline.io/v1alpha1", []string{"fleetapplications", "fleetclusters", "fleetenrollments", "fleetrollouts"},
+		{"towline.io/v1alpha1", []string{"fleetapplications", "fleetclusters", "fleetenrollments", "fleetinspections", "fleetrollouts"},
 			"apply the chart's CRDs with `helm show crds CHART | kubectl apply --server-side -f -`"},
 	}
 	if o.advertiseRoute != "" {

@@ -31,6 +31,7 @@ import (
 	"towline.io/towline/hub/internal/delivery"
 	"towline.io/towline/hub/internal/enrollment"
 	"towline.io/towline/hub/internal/fleet"
+	"towline.io/towline/hub/internal/forecast"
 	"towline.io/towline/hub/internal/generators"
 	"towline.io/towline/hub/internal/inspection"
 	"towline.io/towline/hub/internal/inventory"
@@ -41,9 +42,11 @@ import (
 	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/hub/internal/replica"
 	"towline.io/towline/hub/internal/scheme"
+	"towline.io/towline/hub/internal/settings"
 	"towline.io/towline/hub/internal/stream"
 	"towline.io/towline/hub/internal/supply"
 	"towline.io/towline/hub/internal/tenancy"
+	"towline.io/towline/hub/internal/why"
 )
 
 // shutdownTimeout leaves room for the streams to drain, and is within the grace period of the chart's Pods.
@@ -80,6 +83,7 @@ func newManager(o options) (manager.Manager, error) {
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Secret{}: own, &coordinationv1.Lease{}: own,
 				&v1alpha1.FleetRollout{}: own, &v1alpha1.FleetEnrollment{}: own,
+				&v1alpha1.FleetInspection{}:         {Transform: inspection.Trim},
 				&addonv1beta1.ManagedClusterAddOn{}: {Field: fields.OneTermEqualSelector("metadata.name", addon.Name)},
 			},
 		},
@@ -140,13 +144,18 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 	if err != nil {
 		return err
 	}
+	configured, err := settings.Setup(ctx, mgr, settings.Options{Namespace: o.namespace, Fleet: view})
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", o.listenAddress)
 	if err != nil {
 		return fmt.Errorf("listen for agents: %w", err)
 	}
+	spokes := inspection.NewSpokes()
 	server, err := stream.Setup(ctx, mgr, stream.Options{
 		Listener: listener, TLS: authority.ServerTLS(), ClusterOf: pki.ClusterOf, Replica: self, Fleet: view, Ledgers: ledgers,
-		Topics: []stream.Topic{supplies, local, statuses},
+		Topics: []stream.Topic{supplies, configured, local, statuses, spokes}, Inspect: spokes.Serve,
 	})
 	if err != nil {
 		return err
@@ -164,7 +173,11 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			return err
 		}
 	}
-	answerers := map[v1alpha1.Question]inspection.Answerer{}
+	chain := &why.Answerer{Client: mgr.GetClient(), Fleet: view}
+	answerers := map[v1alpha1.Question]inspection.Answerer{
+		v1alpha1.QuestionWhy:  chain.Answer,
+		v1alpha1.QuestionPlan: forecast.Forecaster{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Pins: pins, Tenancy: rules}.Answer,
+	}
 	notifier := notify.New(mgr.GetClient(), mgr.GetEventRecorder("towline-hub"), o.namespace)
 	return errors.Join(
 		authority.SetupRotation(mgr, pki.Rotation{Replica: self, CertLifetime: o.certLifetime, ServingSecret: o.servingCertSecret}),
@@ -174,12 +187,12 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			Image: o.agentImage, CertLifetime: o.certLifetime, PKI: authority, Fleet: view, AwaitCalm: server.AwaitCalm,
 		}),
 		application.Setup(mgr, application.Options{
-			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Tenancy: rules, Notify: notifier.Notify,
+			Namespace: o.namespace, Fleet: view, Ledgers: ledgers, ReplicasChanged: roster.Subscribe, Pins: pins, Tenancy: rules, Notify: notifier.Notify, Plans: chain,
 		}),
 		delivery.Setup(ctx, mgr, delivery.Options{
 			Namespace: o.namespace, ArgoCDNamespace: o.argoCDNamespace, Fleet: view, Ledgers: ledgers, Tenancy: rules,
 		}),
-		inspection.Setup(mgr, inspection.Options{Namespace: o.namespace, Fleet: view, Ledgers: ledgers, Answerers: answerers}),
+		inspection.Setup(mgr, inspection.Options{Namespace: o.namespace, Fleet: view, Replica: self, Ledgers: ledgers, Spokes: spokes, Answerers: answerers}),
 		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster, Server: server}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),

@@ -100,6 +100,7 @@ func (g gitOps) instanceRules() []rbacv1.PolicyRule {
 		permit(argoGroup, "applications", "get", "list", "watch", "create", "update", "patch", "delete"),
 		permit(argoGroup, "appprojects", "get", "list", "watch", "create", "update", "delete"),
 		permit("", "secrets", "get", "list", "watch", "create", "update", "delete"),
+		permit("", "events", "list"),
 		permit(argoGroup, "argocds", "list"),
 		permit("apps", "statefulsets", "list"),
 		permit("apps", "deployments", "list"),
@@ -108,6 +109,11 @@ func (g gitOps) instanceRules() []rbacv1.PolicyRule {
 	}
 	if g.Install != nil {
 		rules = append(rules, permit(argoGroup, "argocds", "create"))
+	}
+	if g.Settings != nil {
+		settings := permit("", "configmaps", "get", "patch")
+		settings.ResourceNames = []string{"argocd-cm"}
+		rules = append(rules, settings, permit(argoGroup, "argocds", "get", "patch"))
 	}
 	return rules
 }

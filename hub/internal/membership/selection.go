@@ -40,10 +40,21 @@ func (s Selection) Selects(c fleet.Cluster) bool {
 	return s.decided.Has(c.Name) && s.Bound(c)
 }
 
+// BoundTo is Bound for many clusters.
+func BoundTo(ctx context.Context, r client.Reader, namespace string) (func(fleet.Cluster) bool, error) {
+	bound, err := readBoundSets(ctx, r, namespace)
+	return Selection{sets: bound}.Bound, err
+}
+
 // Bound reports whether a cluster is in a set that is bound to a namespace.
 func Bound(ctx context.Context, r client.Reader, namespace string, c fleet.Cluster) (bool, error) {
 	bound, err := readBoundSets(ctx, r, namespace)
 	return Selection{sets: bound}.Bound(c), err
+}
+
+// Read reads a Placement, and decides nothing.
+func Read(ctx context.Context, r client.Reader, placement types.NamespacedName) (Selection, error) {
+	return readSelection(ctx, r, placement)
 }
 
 func readSelection(ctx context.Context, r client.Reader, key types.NamespacedName) (Selection, error) {

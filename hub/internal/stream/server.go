@@ -42,6 +42,8 @@ type Options struct {
 	Fleet   *fleet.View
 	Ledgers *ledger.Store
 	Topics  []Topic
+	// Inspect, if set, serves a cluster's answer to a question.
+	Inspect func(cluster string, stream towlinev1.InspectionService_InspectServer) error
 }
 
 // Server holds this replica's streams.
@@ -117,6 +119,9 @@ func (s *Server) Start(ctx context.Context) error {
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: wire.StaleAfter}),
 	)
 	towlinev1.RegisterLinkServiceServer(server, s)
+	if s.Inspect != nil {
+		towlinev1.RegisterInspectionServiceServer(server, inspections{server: s})
+	}
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWriting()
 	for range statusWriters {

@@ -21,7 +21,10 @@ rules:
   resources: [fleetclusters]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [towline.io]
-  resources: [fleetapplications/status, fleetclusters/status]
+  resources: [fleetinspections]
+  verbs: [list, watch, delete]
+- apiGroups: [towline.io]
+  resources: [fleetapplications/status, fleetclusters/status, fleetinspections/status]
   verbs: [update]
 # An app's Events go in its own namespace.
 - apiGroups: [events.k8s.io]

@@ -14,6 +14,12 @@ rules:
 - apiGroups: [towline.io]
   resources: [fleetapplications]
   verbs: [get, list, watch{{ if ne $role "view" }}, create, update, patch, delete, deletecollection{{ end }}]
+{{- if ne $role "view" }}
+# An answer may hold logs and manifests, which a viewer of the hub's namespace has no right to.
+- apiGroups: [towline.io]
+  resources: [fleetinspections]
+  verbs: [get, list, watch, create, delete]
+{{- end }}
 {{- if eq $role "admin" }}
 # The policy towline-approvals asks for this verb.
 - apiGroups: [towline.io]

@@ -1935,6 +1935,14 @@ spec:
                         maxItems: 16
                         type: array
                         x-kubernetes-list-type: atomic
+                      trackingMethod:
+                        description: |-
+                          TrackingMethod is how Argo CD marks an Application's resources. It replaces the cluster's own choice, which comes
+                          back when this is taken out. Tracking by label alone is not offered: it could prune resources that others labelled.
+                        enum:
+                        - annotation
+                        - annotation+label
+                        type: string
                     type: object
                   settingsRollout:
                     description: SettingsRollout says how changed settings are tried
@@ -2314,6 +2322,11 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              proposal:
+                description: Proposal is the change that the question Plan is about,
+                  as JSON that is private to Towline's programs.
+                maxLength: 524288
+                type: string
               question:
                 description: Question is what an inspection asks.
                 enum:

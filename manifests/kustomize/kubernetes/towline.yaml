@@ -46,7 +46,10 @@ rules:
   resources: [fleetclusters]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [towline.io]
-  resources: [fleetapplications/status, fleetclusters/status]
+  resources: [fleetinspections]
+  verbs: [list, watch, delete]
+- apiGroups: [towline.io]
+  resources: [fleetapplications/status, fleetclusters/status, fleetinspections/status]
   verbs: [update]
 # An app's Events go in its own namespace.
 - apiGroups: [events.k8s.io]
@@ -115,6 +118,10 @@ rules:
 - apiGroups: [towline.io]
   resources: [fleetapplications]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+# An answer may hold logs and manifests, which a viewer of the hub's namespace has no right to.
+- apiGroups: [towline.io]
+  resources: [fleetinspections]
+  verbs: [get, list, watch, create, delete]
 # The policy towline-approvals asks for this verb.
 - apiGroups: [towline.io]
   resources: [fleetapplications, fleetenrollments]
@@ -138,6 +145,10 @@ rules:
 - apiGroups: [towline.io]
   resources: [fleetapplications]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+# An answer may hold logs and manifests, which a viewer of the hub's namespace has no right to.
+- apiGroups: [towline.io]
+  resources: [fleetinspections]
+  verbs: [get, list, watch, create, delete]
 - apiGroups: [cluster.open-cluster-management.io]
   resources: [placements]
   verbs: [get, list, watch]

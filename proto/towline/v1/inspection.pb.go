@@ -27,7 +27,9 @@ type Question struct {
 	// The app, as in Order.app. Empty for an administrator's question about the whole cluster.
 	App string `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	// The FleetInspection's spec, as JSON.
-	Spec          []byte `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	Spec []byte `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	// The name of the app's Application, as in Apply.name.
+	Application   string `protobuf:"bytes,3,opt,name=application,proto3" json:"application,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -74,6 +76,13 @@ func (x *Question) GetSpec() []byte {
 		return x.Spec
 	}
 	return nil
+}
+
+func (x *Question) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
 }
 
 // Reply is a part of the agent's side.
@@ -145,10 +154,11 @@ var File_towline_v1_inspection_proto protoreflect.FileDescriptor
 const file_towline_v1_inspection_proto_rawDesc = "" +
 	"\n" +
 	"\x1btowline/v1/inspection.proto\x12\n" +
-	"towline.v1\"0\n" +
+	"towline.v1\"R\n" +
 	"\bQuestion\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
-	"\x04spec\x18\x02 \x01(\fR\x04spec\"I\n" +
+	"\x04spec\x18\x02 \x01(\fR\x04spec\x12 \n" +
+	"\vapplication\x18\x03 \x01(\tR\vapplication\"I\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x18\n" +
