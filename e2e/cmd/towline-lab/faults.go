@@ -26,6 +26,7 @@ func newFaults(dir *string) []*cobra.Command {
 		newOrder(dir, lab.Restart, process, "Kill with SIGKILL, and wait for the new process"),
 		newOrder(dir, lab.Kill, process, "Kill with SIGKILL, and keep it down"),
 		newOrder(dir, lab.Revive, process, "Undo kill, and wait for the new process"),
+		newOrder(dir, lab.ArgoCDAPI, "CLUSTER", "Start Argo CD's API server on a spoke, which diff, drift and logs ask"),
 	}
 }
 

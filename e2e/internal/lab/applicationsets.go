@@ -35,7 +35,7 @@ func (s *supervisor) startHubArgoCD(ctx context.Context) error {
 		return err
 	}
 	webhook, server := ports.Address(port[0]), ports.Address(port[1])
-	if err := errors.Join(s.startApplicationSetController(webhook), s.startArgoCDServer(port[1], port[2])); err != nil {
+	if err := errors.Join(s.startApplicationSetController(webhook), s.startArgoCDServer(argoCDServer, s.hub, s.hubRedisDB(), port[1], port[2], "--insecure", "--disable-auth")); err != nil {
 		return err
 	}
 	if err := s.await(ctx, argoCDServer, answers(http.DefaultClient, "http://"+server+"/healthz")); err != nil {
@@ -68,23 +68,21 @@ func (s *supervisor) startApplicationSetController(webhook string) error {
 	))
 }
 
-func (s *supervisor) startArgoCDServer(port, metricsPort int) error {
-	kubeconfig, err := s.hub.kubeconfigFor(argoCDServer, argoCDNamespace, administrators)
+func (s *supervisor) startArgoCDServer(name string, c *cluster, redisDB, port, metricsPort int, flags ...string) error {
+	kubeconfig, err := c.kubeconfigFor(argoCDServer, argoCDNamespace, administrators)
 	if err != nil {
 		return err
 	}
-	return s.keepFenced(s.argoCDCommand(argoCDServer, argoCDServer, []string{"KUBECONFIG=" + kubeconfig},
+	return s.keepFenced(s.argoCDCommand(name, argoCDServer, []string{"KUBECONFIG=" + kubeconfig}, append(flags,
 		"--namespace="+argoCDNamespace,
 		"--address=127.0.0.1",
 		"--port="+strconv.Itoa(port),
 		"--metrics-port="+strconv.Itoa(metricsPort),
-		"--insecure",
-		"--disable-auth",
 		"--repo-server="+ports.Address(s.argoCD.repoServerPort),
 		"--repo-server-plaintext",
 		s.redisFlag(),
-		"--redisdb="+strconv.Itoa(s.hubRedisDB()),
-	))
+		"--redisdb="+strconv.Itoa(redisDB),
+	)...))
 }
 
 // startPushing starts the hub's application controller, unless it has run before.

@@ -38,6 +38,8 @@ const (
 	Skew      Verb = "skew"
 	Flap      Verb = "flap"
 	Deafen    Verb = "deafen"
+
+	ArgoCDAPI Verb = "argocd-api"
 )
 
 // Order is a request to a running lab.
@@ -151,6 +153,8 @@ func (s *supervisor) obey(order Order) error {
 		return s.disturbCluster(ctx, order)
 	case Cut, Freeze, Slow, HalfOpen, Skew, Flap, Deafen:
 		return s.disturbCluster(ctx, order)
+	case ArgoCDAPI:
+		return s.serveArgoCDAPI(ctx, order.Target)
 	case Reconnect:
 		return s.reconnectAll(ctx, order.Target)
 	}

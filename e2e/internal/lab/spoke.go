@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
@@ -22,6 +23,8 @@ type spoke struct {
 	number int
 	// link carries the agent's gRPC, and hubAPI the klusterlet's requests.
 	link, hubAPI *relay.Relay
+	// api starts Argo CD's API server.
+	api sync.Once
 }
 
 func agentName(cluster string) string { return "agent-" + cluster }

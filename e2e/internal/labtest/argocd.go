@@ -34,6 +34,13 @@ func (l *Lab) Push(t testing.TB) (stop func()) {
 	return stop
 }
 
+// WithAPI returns the first spoke, once Argo CD's API server runs there. The others stay core installs.
+func (l *Lab) WithAPI(t testing.TB) *Cluster {
+	t.Helper()
+	l.Do(t, "argocd-api", l.Spokes[0].Name)
+	return l.Spokes[0]
+}
+
 // PushConfig returns the values of a cluster Secret with which the hub's Argo CD administers a spoke.
 func (*Lab) PushConfig(t testing.TB, spoke *Cluster) (server, config string) {
 	t.Helper()

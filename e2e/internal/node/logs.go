@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -35,6 +36,11 @@ func (n *Node) serveLog(w http.ResponseWriter, r *http.Request) {
 	lines := n.log(endpoint{pod, &containers[i]})
 	if tail, err := strconv.Atoi(r.FormValue("tailLines")); err == nil && tail >= 0 {
 		lines = lines[max(0, len(lines)-tail):]
+	}
+	if r.FormValue("timestamps") == "true" { // lines keep no time of their own
+		for i, line := range lines {
+			lines[i] = pod.CreationTimestamp.UTC().Format(time.RFC3339) + " " + line
+		}
 	}
 	text := strings.Join(lines, "")
 	if limit, err := strconv.Atoi(r.FormValue("limitBytes")); err == nil && limit > 0 {
