@@ -24,6 +24,12 @@ type ArgoCDSettings struct {
 	// +optional
 	CompareOptions CompareOptions `json:"compareOptions,omitzero"`
 
+	// TrackingMethod is how Argo CD marks an Application's resources. It replaces the cluster's own choice, which comes
+	// back when this is taken out. Tracking by label alone is not offered: it could prune resources that others labelled.
+	// +kubebuilder:validation:Enum=annotation;"annotation+label"
+	// +optional
+	TrackingMethod string `json:"trackingMethod,omitempty"`
+
 	// HealthChecks replace Argo CD's own, or judge kinds that have none.
 	// +kubebuilder:validation:MaxItems=100
 	// +listType=atomic

@@ -44,6 +44,12 @@ manifests:
     - update
     - delete
   - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - list
+  - apiGroups:
     - argoproj.io
     resources:
     - argocds

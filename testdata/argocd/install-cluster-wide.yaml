@@ -79,6 +79,12 @@ manifests:
     - update
     - delete
   - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - list
+  - apiGroups:
     - argoproj.io
     resources:
     - argocds

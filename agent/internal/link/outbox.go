@@ -21,6 +21,7 @@ type Outbox struct {
 	argocd       *pb.ArgoCD
 	installation *pb.Installation
 	standing     *pb.Standing
+	settings     *pb.SettingsReport
 	sources      []Source
 	// news has the parts of the next status that are not about an app.
 	news   *pb.Status
@@ -105,6 +106,15 @@ func (o *Outbox) SetStanding(standing *pb.Standing) {
 	}
 }
 
+// SetSettings keeps how Argo CD's settings stand, and sends that if it has changed.
+func (o *Outbox) SetSettings(report *pb.SettingsReport) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !proto.Equal(o.settings, report) {
+		o.settings, o.announce().ArgocdSettings = report, report
+	}
+}
+
 // Attach adds a source. Sources are sent after the apps' reports.
 func (o *Outbox) Attach(source Source) {
 	o.mu.Lock()
@@ -139,7 +149,10 @@ func (o *Outbox) Reopen() {
 func (o *Outbox) Snapshot() *pb.Status {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	status := &pb.Status{Argocd: o.argocd, Installation: o.installation, Standing: o.standing, Reports: make([]*pb.Report, 0, len(o.reports))}
+	status := &pb.Status{
+		Argocd: o.argocd, Installation: o.installation, Standing: o.standing, ArgocdSettings: o.settings,
+		Reports: make([]*pb.Report, 0, len(o.reports)),
+	}
 	for _, report := range o.reports {
 		status.Reports = append(status.Reports, report)
 	}

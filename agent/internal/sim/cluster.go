@@ -208,3 +208,8 @@ func (c *cluster) drop(app string, tombstone admit.Held) {
 		c.outbox.Drop(app)
 	}
 }
+
+// Configure applies Argo CD's settings at once, to nothing.
+func (c *cluster) Configure(settings *pb.ArgoCDSettings) {
+	c.outbox.SetSettings(&pb.SettingsReport{Digest: settings.GetDigest(), State: pb.SettingsState_SETTINGS_STATE_APPLIED})
+}

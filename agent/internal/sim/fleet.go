@@ -61,7 +61,8 @@ func Run(ctx context.Context, hub, dir string, journal, received io.Writer, log 
 		c.outbox.Attach(supplies)
 		client := &link.Client{
 			Hub: hub, CertDir: certs, CAFile: filepath.Join(certs, "ca.crt"), Poll: poll,
-			Cluster: c, Settle: c.Settle, Supply: supplies.supply, Outbox: c.outbox, Dial: l.dial, Now: l.now, Log: log.With("cluster", name),
+			Configure: c.Configure,
+			Cluster:   c, Settle: c.Settle, Supply: supplies.supply, Outbox: c.outbox, Dial: l.dial, Now: l.now, Log: log.With("cluster", name),
 		}
 		if sent != nil {
 			sent.witness(name, client)

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/pki"
 )
 
@@ -62,14 +63,11 @@ func (a *agentAddon) installNamespace(ctx context.Context, addon *addonv1beta1.M
 
 // checkNamespace keeps the agent's rights in its own namespace away from the hub's ConfigMaps and Leases.
 func (a *agentAddon) checkNamespace(cluster *clusterv1.ManagedCluster, namespace string) error {
-	if isHub(cluster) && namespace == a.opts.Namespace {
+	if fleet.IsHub(cluster) && namespace == a.opts.Namespace {
 		return fmt.Errorf("on the hub's own cluster the agent cannot share namespace %s with the hub: set another agentInstallNamespace", namespace)
 	}
 	return nil
 }
-
-// isHub goes by the label, since RHACM lets an administrator name that cluster.
-func isHub(cluster *clusterv1.ManagedCluster) bool { return cluster.Labels["local-cluster"] == "true" }
 
 // registration changes with the CA that signs. The klusterlet then deletes the agent's Secret and asks for a new
 // certificate, while the agent goes on with the one that it has read.

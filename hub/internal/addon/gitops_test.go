@@ -25,6 +25,7 @@ func gitOpsChoices() map[string]v1alpha1.ArgoCD {
 	}
 	return map[string]v1alpha1.ArgoCD{
 		"existing":        {Namespace: "argocd"},
+		"settings":        {Namespace: "argocd", Settings: &v1alpha1.ArgoCDSettings{}},
 		"report-operator": {Namespace: "argocd", ReportOperator: true},
 		"install-namespaces": {Namespace: "openshift-gitops", Install: install("openshift-gitops-operator.v1.21.1",
 			v1alpha1.DeployTo{Namespaces: []string{"shop", "billing", "openshift-gitops"}})},

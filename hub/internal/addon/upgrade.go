@@ -10,24 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/canary"
 	"towline.io/towline/hub/internal/condition"
 	"towline.io/towline/hub/internal/fleet"
 )
 
-const (
-	defaultSoak    = 5 * time.Minute
-	defaultTimeout = 10 * time.Minute
-	// gathering is how long to wait for fresh canaries. A new image comes with a new hub, to which agents are still reconnecting.
-	gathering = time.Minute
-
-	defaultCanaryPercent = 5
-	maxDefaultCanaries   = 10
-	maxCanaries          = 100
-)
+const defaultTimeout = 10 * time.Minute
 
 // upgrade says which image each of an enrolment's clusters is given.
 type upgrade struct {
@@ -69,26 +60,18 @@ func (u upgrade) next(image string, spec v1alpha1.AgentUpgrade, members []fleet.
 		// The canaries stay: if the last image broke them, they need this one most, and no others are put at risk.
 		u.Target, u.Since, u.AllBack = image, now, time.Time{}
 	}
-	selector, err := metav1.LabelSelectorAsSelector(spec.CanarySelector)
-	if err != nil {
-		return u.report(0, "NoCanary", "spec.agentUpgrade.canarySelector is invalid: %v", err)
-	}
-	members = slices.DeleteFunc(slices.Clone(members), func(c fleet.Cluster) bool {
-		return !c.Attached() || c.Leaving() || c.Forgotten() || c.Fleet.Spec.Revoked
-	})
+	members = slices.DeleteFunc(slices.Clone(members), func(c fleet.Cluster) bool { return !canary.Eligible(c) })
 	canaries := slices.DeleteFunc(slices.Clone(members), func(c fleet.Cluster) bool { return !slices.Contains(u.Canaries, c.Name) })
 	if len(canaries) > 0 && equality.Semantic.DeepEqual(u.Selector, spec.CanarySelector) {
 		return u.judge(spec, canaries, now)
 	}
 
-	wait := max(u.Since.Add(gathering).Sub(now), 0)
-	if spec.CanarySelector == nil {
-		canaries = pick(members, min((len(members)*defaultCanaryPercent+99)/100, maxDefaultCanaries), wait > 0)
-	} else {
-		members = slices.DeleteFunc(members, func(c fleet.Cluster) bool { return !selector.Matches(labels.Set(c.Managed.Labels)) })
-		canaries = pick(members, min(len(members), maxCanaries), wait > 0)
+	wait := max(u.Since.Add(canary.Gathering).Sub(now), 0)
+	canaries, err := canary.Pick(members, spec.CanarySelector, wait > 0)
+	if err != nil {
+		return u.report(0, "NoCanary", "spec.agentUpgrade.canarySelector is invalid: %v", err)
 	}
-	u.Canaries, u.AllBack = names(canaries), time.Time{}
+	u.Canaries, u.AllBack = fleet.Names(canaries), time.Time{}
 	if len(canaries) == 0 {
 		return u.report(wait, "NoCanary", "no cluster is ready to be a canary; if this lasts, check spec.agentUpgrade.canarySelector")
 	}
@@ -96,28 +79,11 @@ func (u upgrade) next(image string, spec v1alpha1.AgentUpgrade, members []fleet.
 	return u.judge(spec, canaries, now)
 }
 
-// pick takes fresh clusters, since only their silence says something about an image. Unless it may wait, it makes
-// do with fewer, and then with any that OCM reaches: the stable image may be the reason that none is fresh.
-func pick(candidates []fleet.Cluster, want int, mayWait bool) []fleet.Cluster {
-	picked := slices.DeleteFunc(slices.Clone(candidates), func(c fleet.Cluster) bool { return !c.Fresh || !c.Reachable() })
-	switch {
-	case len(picked) < want && mayWait:
-		return nil
-	case len(picked) == 0:
-		picked = slices.DeleteFunc(slices.Clone(candidates), func(c fleet.Cluster) bool { return !c.Reachable() })
-	}
-	// The hub's own cluster says the least about the way to the hub.
-	if i := slices.IndexFunc(picked, func(c fleet.Cluster) bool { return isHub(c.Managed) }); i >= 0 && len(picked) > want {
-		picked = slices.Delete(picked, i, i+1)
-	}
-	return picked[:min(want, len(picked))]
-}
-
 func (u upgrade) judge(spec v1alpha1.AgentUpgrade, canaries []fleet.Cluster, now time.Time) step {
 	missing := slices.DeleteFunc(slices.Clone(canaries), u.isBack)
 	if len(missing) > 0 {
 		u.AllBack = time.Time{}
-		who := fmt.Sprintf("%d of %d canaries (%s)", len(missing), len(canaries), strings.Join(names(missing[:min(len(missing), 5)]), ", "))
+		who := fmt.Sprintf("%d of %d canaries (%s)", len(missing), len(canaries), strings.Join(fleet.Names(missing[:min(len(missing), 5)]), ", "))
 		timeout := durationOr(spec.Timeout, defaultTimeout)
 		if left := u.Since.Add(timeout).Sub(now); left > 0 {
 			return u.report(left, "AwaitingCanaries", "waiting for %s to come back", who)
@@ -129,17 +95,7 @@ func (u upgrade) judge(spec v1alpha1.AgentUpgrade, canaries []fleet.Cluster, now
 	if u.AllBack.IsZero() {
 		u.AllBack = now
 	}
-	// A canary may have been away between two looks, or while no hub was running.
-	steady := u.AllBack
-	for _, c := range canaries {
-		for _, kind := range []string{v1alpha1.ConditionConnected, v1alpha1.ConditionFresh} {
-			if found := meta.FindStatusCondition(c.Fleet.Status.Conditions, kind); found != nil && found.LastTransitionTime.After(steady) {
-				steady = found.LastTransitionTime.Time
-			}
-		}
-	}
-	end := steady.Add(durationOr(spec.Soak, defaultSoak))
-	if end.After(now) {
+	if end := canary.SoakEnd(canaries, u.AllBack, spec.Soak); end.After(now) {
 		return u.report(end.Sub(now), "Soaking", "all %d canaries are back, and must stay so until %s", len(canaries), end.UTC().Format(time.RFC3339))
 	}
 	return rolledOut(u.Target)
@@ -182,13 +138,6 @@ func firstUpgrade(image string, given, stableElsewhere []string) upgrade {
 
 func connected(c fleet.Cluster) bool {
 	return meta.IsStatusConditionTrue(c.Fleet.Status.Conditions, v1alpha1.ConditionConnected)
-}
-
-func names(clusters []fleet.Cluster) (names []string) {
-	for _, c := range clusters {
-		names = append(names, c.Name)
-	}
-	return names
 }
 
 func durationOr(d *metav1.Duration, otherwise time.Duration) time.Duration {

@@ -85,7 +85,7 @@ func givenImages(ctx context.Context, live client.Reader, clusters []fleet.Clust
 	if err := live.List(ctx, &works, ourWorks); err != nil {
 		return nil, fmt.Errorf("list the ManifestWorks: %w", err)
 	}
-	wanted := sets.New(names(clusters)...)
+	wanted := sets.New(fleet.Names(clusters)...)
 	for i := range works.Items {
 		if image := imageIn(&works.Items[i]); image != "" && wanted.Has(works.Items[i].Namespace) {
 			images = append(images, image)

@@ -16,8 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/canary"
 	"towline.io/towline/hub/internal/fleet"
 )
+
+const defaultSoak, gathering = canary.DefaultSoak, canary.Gathering
 
 // trial is an enrolment whose agents all start fresh on the image "old".
 type trial struct {

@@ -63,7 +63,7 @@ func (r *upgrader) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	current, ok := upgradeOf(&enrollment, r.opts.Image)
 	var members []fleet.Cluster
 	if !ok || current.Stable != r.opts.Image {
-		members = r.members(enrollment.Name)
+		members = r.opts.Fleet.Members(enrollment.Name)
 	}
 	if !ok {
 		var err error
@@ -79,17 +79,6 @@ func (r *upgrader) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		return ctrl.Result{}, fmt.Errorf("record the agent's upgrade: %w", err)
 	}
 	return ctrl.Result{RequeueAfter: next.recheckIn}, nil
-}
-
-func (r *upgrader) members(enrollment string) (members []fleet.Cluster) {
-	names := r.opts.Fleet.Names()
-	slices.Sort(names)
-	for _, name := range names {
-		if c := r.opts.Fleet.Cluster(name); c.Enrollment() == enrollment {
-			members = append(members, c)
-		}
-	}
-	return members
 }
 
 // startOver is for an enrolment whose record is missing or from a backup.

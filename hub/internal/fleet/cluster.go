@@ -73,3 +73,14 @@ func (c Cluster) App(name string) *v1alpha1.AppStatus {
 	}
 	return &apps[i]
 }
+
+// IsHub goes by the label, since RHACM lets an administrator name that cluster.
+func IsHub(cluster *clusterv1.ManagedCluster) bool { return cluster.Labels["local-cluster"] == "true" }
+
+// Names returns the clusters' names.
+func Names(clusters []Cluster) (names []string) {
+	for _, c := range clusters {
+		names = append(names, c.Name)
+	}
+	return names
+}

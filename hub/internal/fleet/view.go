@@ -4,6 +4,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -58,6 +59,16 @@ func (v *View) Cluster(name string) Cluster {
 
 // Names lists the FleetClusters, in no order.
 func (v *View) Names() []string { return v.fleet.ListKeys() }
+
+// Members returns an enrolment's clusters, sorted by name.
+func (v *View) Members(enrollment string) (members []Cluster) {
+	for _, name := range slices.Sorted(slices.Values(v.Names())) {
+		if c := v.Cluster(name); c.Enrollment() == enrollment {
+			members = append(members, c)
+		}
+	}
+	return members
+}
 
 func get[T any](s toolscache.Store, name string) *T {
 	item, _, _ := s.GetByKey(name) // an informer's store never fails

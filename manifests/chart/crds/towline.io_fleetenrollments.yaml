@@ -456,6 +456,14 @@ spec:
                         maxItems: 16
                         type: array
                         x-kubernetes-list-type: atomic
+                      trackingMethod:
+                        description: |-
+                          TrackingMethod is how Argo CD marks an Application's resources. It replaces the cluster's own choice, which comes
+                          back when this is taken out. Tracking by label alone is not offered: it could prune resources that others labelled.
+                        enum:
+                        - annotation
+                        - annotation+label
+                        type: string
                     type: object
                   settingsRollout:
                     description: SettingsRollout says how changed settings are tried

@@ -15,7 +15,10 @@ spec:
       openAPIV3Schema:
         type: object
         properties:
-          spec: {type: object}
+          spec:
+            type: object
+            properties:
+              extraConfig: {type: object, additionalProperties: {type: string}}
           status:
             type: object
             properties:

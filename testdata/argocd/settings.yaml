@@ -1,0 +1,115 @@
+args:
+- --argocd-namespace=argocd
+manifests:
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    labels:
+      app.kubernetes.io/name: towline-agent
+    name: towline-agent-argocd
+    namespace: argocd
+  rules:
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applications
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - patch
+    - delete
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - appprojects
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - list
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - argocds
+    verbs:
+    - list
+  - apiGroups:
+    - apps
+    resources:
+    - statefulsets
+    verbs:
+    - list
+  - apiGroups:
+    - apps
+    resources:
+    - deployments
+    verbs:
+    - list
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - towline-agent
+    resources:
+    - leases
+    verbs:
+    - get
+    - patch
+  - apiGroups:
+    - ""
+    resourceNames:
+    - argocd-cm
+    resources:
+    - configmaps
+    verbs:
+    - get
+    - patch
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - argocds
+    verbs:
+    - get
+    - patch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: towline-agent
+    name: towline-agent-argocd
+    namespace: argocd
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: towline-agent-argocd
+  subjects:
+  - kind: ServiceAccount
+    name: towline-agent
+    namespace: settings
