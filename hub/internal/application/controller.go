@@ -56,6 +56,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		r.membership.Forget(req.NamespacedName)
 		r.unserved.Delete(req.NamespacedName)
 		r.schedule.forget(req.NamespacedName)
+		if r.Plans != nil {
+			r.Plans.Forget(req.NamespacedName)
+		}
 		if r.Pins != nil {
 			r.Pins.Forget(req.NamespacedName)
 		}
@@ -118,6 +121,11 @@ func (r *reconciler) pass(ctx context.Context, app *v1alpha1.FleetApplication) (
 		if app.Status.ObservedGeneration != app.Generation {
 			r.schedule.edited(key, r.clock.Now()) // a rush lasts until its orders are out
 		}
+	} else {
+		plan.Ledger = cmp.Or(stored.Ledger, plan.Ledger) // so that its copy is not kept
+	}
+	if r.Plans != nil {
+		r.Plans.Planned(app, plan)
 	}
 	if !slices.ContainsFunc(in.Selected, func(c fleet.Cluster) bool { return plan.Ledger.Members[c.Name] == nil }) {
 		r.unserved.Delete(key)
@@ -190,8 +198,16 @@ type Options struct {
 	// Pins is nil if pinning is off.
 	Pins    Pins
 	Tenancy Tenancy
+	// Plans may be nil.
+	Plans Plans
 	// Notify, if set, is told of each transition. It must not block.
 	Notify func(*v1alpha1.FleetApplication, rollout.Event)
+}
+
+// Plans is told of the plan that is in force for each app.
+type Plans interface {
+	Planned(*v1alpha1.FleetApplication, rollout.Plan)
+	Forget(app types.NamespacedName)
 }
 
 // Tenancy decides what a team may deliver.

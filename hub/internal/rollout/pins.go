@@ -26,6 +26,7 @@ type lookups struct {
 	pending bool
 	// unresolved is the failure that sorts first, so that the same failures give the same status.
 	unresolved string
+	failed     map[render.Source]Resolution
 }
 
 func (p *planner) resolve(s render.Source) Resolution {
@@ -35,6 +36,10 @@ func (p *planner) resolve(s render.Source) Resolution {
 	r := p.in.Resolve(s)
 	p.pending = p.pending || r.Pending
 	if r.Err != nil {
+		if p.failed == nil {
+			p.failed = map[render.Source]Resolution{}
+		}
+		p.failed[s] = r
 		if message := fmt.Sprintf("cannot resolve %s: %v", s, r.Err); p.unresolved == "" || message < p.unresolved {
 			p.unresolved = message
 		}
