@@ -20,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"towline.io/towline/agent/internal/check"
+	"towline.io/towline/agent/internal/evidence"
 	"towline.io/towline/agent/internal/gitops"
 	"towline.io/towline/agent/internal/inspect"
 	"towline.io/towline/agent/internal/inventory"
@@ -31,6 +32,7 @@ import (
 	"towline.io/towline/agent/internal/spoke"
 	"towline.io/towline/agent/internal/standing"
 	"towline.io/towline/agent/internal/supply"
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/internal/version"
 )
 
@@ -94,6 +96,7 @@ func run(o options) error {
 		Cluster: cluster, Settle: cluster.Settle, Supply: supplies.Supply, Outbox: outbox, Log: log, Want: local.Want,
 		Configure: configured.Configure, Heard: func() { status.Heard(); cluster.Heard() },
 	}
+	answerers[v1alpha1.QuestionEvidence] = evidence.Answerer(o.argoCD, check.New(o.checks))
 	client.Answer = inspect.Inspector{Kube: clients, ArgoCDNamespace: o.argoCD.Namespace, Owner: spoke.Owner, Answerers: answerers}.Answer
 	if o.proxyDir != "" {
 		client.Dial = proxy.Dialer{Dir: o.proxyDir}.Dial

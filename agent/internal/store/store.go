@@ -50,6 +50,15 @@ func New(clients *kube.Clients, log *slog.Logger, damaged func(app string)) *Sto
 	return &Store{clients: clients, log: log, damaged: damaged, slots: map[string]*slot{}}
 }
 
+// Read reads one app's record from the cluster.
+func Read(ctx context.Context, clients *kube.Clients, app string) (Record, error) {
+	cm, err := clients.ConfigMaps.Get(ctx, name(app), metav1.GetOptions{})
+	if err != nil {
+		return Record{}, err
+	}
+	return decode(cm)
+}
+
 // Load returns every record that can be read.
 func (s *Store) Load(ctx context.Context) ([]Record, error) {
 	list, err := s.clients.ConfigMaps.List(ctx, metav1.ListOptions{LabelSelector: label})

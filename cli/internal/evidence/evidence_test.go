@@ -1,0 +1,66 @@
+package evidence
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/answer"
+)
+
+func layers(last answer.Verdict) (e answer.Evidence) {
+	for _, name := range answer.EvidenceLayers {
+		e.Layers = append(e.Layers, answer.Proof{Layer: name, Verdict: answer.Proven})
+	}
+	e.Layers[0].Verdict, e.Layers[5].Verdict = answer.Absent, last
+	return e
+}
+
+func TestOnlyFullEvidenceOfTheRevisionProvesIt(t *testing.T) {
+	at := func(revision string, state v1alpha1.AppState) answer.Cluster {
+		return answer.Cluster{Revision: revision, State: state}
+	}
+	healthy, older, all := at("2", v1alpha1.AppHealthy), at("1", v1alpha1.AppHealthy), layers(answer.Proven)
+	for name, c := range map[string]struct {
+		got  Cluster
+		want answer.Verdict
+	}{
+		"all":              {sumUp(2, healthy, healthy, all, nil), answer.Proven},
+		"a failed layer":   {sumUp(2, healthy, healthy, layers(answer.Failed), nil), answer.Failed},
+		"an unseen layer":  {sumUp(2, healthy, healthy, layers(answer.Unproven), nil), answer.Unproven},
+		"a new verdict":    {sumUp(2, healthy, healthy, layers("Likely"), nil), answer.Unproven},
+		"no layers":        {sumUp(2, healthy, healthy, answer.Evidence{}, nil), answer.Unproven},
+		"stale":            {sumUp(2, healthy, healthy, all, errors.New("stale")), answer.Unproven},
+		"an older release": {sumUp(2, older, older, all, nil), answer.Unproven},
+		"overtaken":        {sumUp(2, healthy, at("3", v1alpha1.AppHealthy), all, nil), answer.Unproven},
+		"not yet heard":    {sumUp(2, at("2", v1alpha1.AppProgressing), healthy, all, nil), answer.Unproven},
+	} {
+		if c.got.Verdict != c.want || c.got.Summary == "" {
+			t.Errorf("%s: got %s (%s), want %s", name, c.got.Verdict, c.got.Summary, c.want)
+		}
+	}
+}
+
+func TestTextStaysTextInMarkdown(t *testing.T) {
+	render := func(text string) string {
+		proof := answer.Proof{Layer: text, Verdict: answer.Verdict(text), Summary: text, Facts: []answer.Fact{{Subject: text, Name: text, Value: text}}}
+		report := Report{App: text, Clusters: []Cluster{{Name: text, Revision: text, Summary: text, Evidence: answer.Evidence{Layers: []answer.Proof{proof}}}}}
+		return strings.Join(report.Markdown(), "\n")
+	}
+	span := regexp.MustCompile("`[^`\n]+`")
+	cells := func(markdown string) int { return strings.Count(markdown, "|") - strings.Count(markdown, `\|`) }
+	plain := render("plain")
+	for _, text := range []string{"a | b", "`x` <img src=x> ``", "one\n# two\r\n", "[a](https://example.com)", `ends in \`, "\x1b[2J"} {
+		got := render(text)
+		if span.ReplaceAllString(got, "") != span.ReplaceAllString(plain, "") || strings.Contains(got, "\x1b") {
+			t.Errorf("%q changes the document:\n%s", text, got)
+		}
+		for i, line := range strings.Split(got, "\n") {
+			if strings.HasPrefix(line, "|") && cells(line) != cells(strings.Split(plain, "\n")[i]) {
+				t.Errorf("%q adds a cell to %s", text, line)
+			}
+		}
+	}
+}
