@@ -159,7 +159,8 @@ func conclude(in Input, last Plan, before *ledger.Ledger, waves map[string]int) 
 	for _, c := range p.recipients {
 		fate := Fate{Before: applied(before, c.Name, before.Members[c.Name]), After: applied(l, c.Name, l.Members[c.Name]), Ordered: true, Fresh: c.Fresh}
 		wave, listed := waves[c.Name]
-		if l.Target != 0 && p.differs(c) {
+		// What happens by itself, such as a new cluster's getting the stable revision, comes before what is owed after that.
+		if fate.Before.GetDigest() == fate.After.GetDigest() && l.Target != 0 && p.differs(c) {
 			if next, touches, _ := p.prepare(c.Cluster, l.Target, nil); touches {
 				fate.After, fate.Ordered = applied(l, c.Name, &next), false
 				wave, listed = l.Rollout.Waves[c.Name]

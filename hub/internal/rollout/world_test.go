@@ -74,8 +74,7 @@ func (w *world) annotate(key, value string) {
 
 func (w *world) names() []string { return slices.Sorted(maps.Keys(w.clusters)) }
 
-// pass plans once, letting the named clusters go.
-func (w *world) pass(leave ...string) Plan {
+func (w *world) input(leave ...string) Input {
 	in := Input{App: w.app, Ledger: w.ledger, Removal: membership.Removal{Leave: leave}, Permit: w.permit, Resolve: func(render.Source) Resolution { return w.head }}
 	for _, name := range w.names() {
 		if !w.absent[name] {
@@ -84,6 +83,12 @@ func (w *world) pass(leave ...string) Plan {
 			in.Others = append(in.Others, Other{Cluster: *w.clusters[name], Bound: !w.unbound[name]})
 		}
 	}
+	return in
+}
+
+// pass plans once, letting the named clusters go.
+func (w *world) pass(leave ...string) Plan {
+	in := w.input(leave...)
 	plan := Next(in, w.now)
 	w.ledger, w.app.Status = plan.Ledger, Status(in, plan, condition.Cause{})
 	for _, e := range plan.Events {

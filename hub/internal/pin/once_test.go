@@ -1,0 +1,31 @@
+package pin
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"towline.io/towline/hub/internal/render"
+)
+
+func TestOnceLeavesNothingBehind(t *testing.T) {
+	inWorld(t, func(w *world) {
+		git, silent := render.Source{RepoURL: "git"}, render.Source{RepoURL: "silent"}
+		if found, err := w.Once(w.t.Context(), "shop", []render.Source{git}); err != nil || found[git].Pin != "one" {
+			w.t.Fatalf("got %v, %v", found, err)
+		}
+		ctx, cancel := context.WithTimeout(w.t.Context(), time.Second)
+		defer cancel()
+		if _, err := w.Once(ctx, "shop", []render.Source{silent}); err == nil {
+			w.t.Fatal("a repository that never answered gave a result")
+		}
+		w.with(func() { w.denied = true })
+		if found, err := w.Once(w.t.Context(), "shop", []render.Source{git}); err != nil || found[git].Err == nil {
+			w.t.Fatalf("a forbidden repository gave %v, %v", found, err)
+		}
+		w.sleep(time.Hour)
+		w.counted(w.lookups, "git", 1)
+		w.counted(w.lookups, "silent", 1)
+		w.counted(w.woke, "", 0)
+	})
+}
