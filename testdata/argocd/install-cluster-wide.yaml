@@ -91,6 +91,18 @@ manifests:
     verbs:
     - list
   - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - list
+  - apiGroups:
+    - argocd-image-updater.argoproj.io
+    resources:
+    - imageupdaters
+    verbs:
+    - list
+  - apiGroups:
     - apps
     resources:
     - statefulsets
@@ -203,6 +215,18 @@ manifests:
     - argoproj.io
     resources:
     - argocds
+    verbs:
+    - list
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - list
+  - apiGroups:
+    - argocd-image-updater.argoproj.io
+    resources:
+    - imageupdaters
     verbs:
     - list
 - apiVersion: rbac.authorization.k8s.io/v1

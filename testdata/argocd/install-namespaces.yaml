@@ -94,6 +94,18 @@ manifests:
     verbs:
     - list
   - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - list
+  - apiGroups:
+    - argocd-image-updater.argoproj.io
+    resources:
+    - imageupdaters
+    verbs:
+    - list
+  - apiGroups:
     - apps
     resources:
     - statefulsets
@@ -212,6 +224,18 @@ manifests:
     - argoproj.io
     resources:
     - argocds
+    verbs:
+    - list
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - list
+  - apiGroups:
+    - argocd-image-updater.argoproj.io
+    resources:
+    - imageupdaters
     verbs:
     - list
   - apiGroups:

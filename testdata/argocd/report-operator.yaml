@@ -57,6 +57,18 @@ manifests:
     verbs:
     - list
   - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - list
+  - apiGroups:
+    - argocd-image-updater.argoproj.io
+    resources:
+    - imageupdaters
+    verbs:
+    - list
+  - apiGroups:
     - apps
     resources:
     - statefulsets
@@ -123,6 +135,24 @@ manifests:
     - clusterserviceversions
     verbs:
     - get
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - argocds
+    verbs:
+    - list
+  - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - list
+  - apiGroups:
+    - argocd-image-updater.argoproj.io
+    resources:
+    - imageupdaters
+    verbs:
+    - list
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding
   metadata:

@@ -56,6 +56,18 @@ manifests:
     verbs:
     - list
   - apiGroups:
+    - argoproj.io
+    resources:
+    - applicationsets
+    verbs:
+    - list
+  - apiGroups:
+    - argocd-image-updater.argoproj.io
+    resources:
+    - imageupdaters
+    verbs:
+    - list
+  - apiGroups:
     - apps
     resources:
     - statefulsets

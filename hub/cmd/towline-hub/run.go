@@ -47,6 +47,7 @@ import (
 	"towline.io/towline/hub/internal/supply"
 	"towline.io/towline/hub/internal/tenancy"
 	"towline.io/towline/hub/internal/why"
+	"towline.io/towline/internal/exposure"
 )
 
 // shutdownTimeout leaves room for the streams to drain, and is within the grace period of the chart's Pods.
@@ -214,9 +215,9 @@ func setupPins(mgr manager.Manager, o options, projects *project.Store, secrets 
 func findAddress(mgr manager.Manager, o options) (*address.Address, error) {
 	switch {
 	case o.advertiseRoute != "":
-		return address.Follow(mgr, address.Route, o.namespace, o.advertiseRoute)
+		return address.Follow(mgr, exposure.Route, o.namespace, o.advertiseRoute)
 	case o.advertiseService != "":
-		return address.Follow(mgr, address.Service, o.namespace, o.advertiseService)
+		return address.Follow(mgr, exposure.Service, o.namespace, o.advertiseService)
 	}
 	return address.Fixed(o.advertiseAddress), nil
 }

@@ -17,6 +17,7 @@ const (
 	argoGroup = "argoproj.io"
 	olmGroup  = "operators.coreos.com"
 
+	updaterGroup      = "argocd-image-updater.argoproj.io"
 	operatorNamespace = "openshift-gitops-operator"
 	// The operator names the account after the instance that the agent makes.
 	controllerAccount = "towline-argocd-application-controller"
@@ -102,6 +103,8 @@ func (g gitOps) instanceRules() []rbacv1.PolicyRule {
 		permit("", "secrets", "get", "list", "watch", "create", "update", "delete"),
 		permit("", "events", "list"),
 		permit(argoGroup, "argocds", "list"),
+		permit(argoGroup, "applicationsets", "list"),
+		permit(updaterGroup, "imageupdaters", "list"),
 		permit("apps", "statefulsets", "list"),
 		permit("apps", "deployments", "list"),
 		permit("coordination.k8s.io", "leases", "create"),
@@ -138,11 +141,14 @@ func (g gitOps) clusterRules() []rbacv1.PolicyRule {
 		permit(olmGroup, "subscriptions", "list"),
 		permit(olmGroup, "installplans", "get"),
 		permit(olmGroup, "clusterserviceversions", "get"),
+		// An upgrade of the operator reaches every instance.
+		permit(argoGroup, "argocds", "list"),
+		permit(argoGroup, "applicationsets", "list"),
+		permit(updaterGroup, "imageupdaters", "list"),
 	}
 	if g.Install == nil {
 		return rules
 	}
-	rules = append(rules, permit(argoGroup, "argocds", "list"))
 	if names := g.Install.DeployTo.Namespaces; len(names) > 0 {
 		label := permit("", "namespaces", "get", "patch")
 		label.ResourceNames = names

@@ -16,6 +16,8 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"towline.io/towline/internal/exposure"
 )
 
 // Address is the hub's address. Once known, it is replaced but never forgotten:
@@ -31,15 +33,15 @@ type Address struct {
 func Fixed(hostPort string) *Address { return &Address{current: hostPort} }
 
 // Follow returns an Address that follows an object, on every replica, once mgr runs.
-func Follow(mgr manager.Manager, kind Kind, namespace, name string) (*Address, error) {
+func Follow(mgr manager.Manager, kind exposure.Kind, namespace, name string) (*Address, error) {
 	client, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
-	informer := dynamicinformer.NewFilteredDynamicInformer(client, kind.resource, namespace, 0, nil, func(o *metav1.ListOptions) {
+	informer := dynamicinformer.NewFilteredDynamicInformer(client, kind.Resource, namespace, 0, nil, func(o *metav1.ListOptions) {
 		o.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
 	}).Informer()
-	f := &follower{informer: informer, kind: kind, object: fmt.Sprintf("%s %s/%s", kind.name, namespace, name)}
+	f := &follower{informer: informer, kind: kind, object: fmt.Sprintf("%s %s/%s", kind.Name, namespace, name)}
 	f.address = &Address{problem: fmt.Errorf("%s has not been read yet", f.object)}
 	return f.address, mgr.Add(f)
 }
@@ -87,7 +89,7 @@ func (a *Address) set(hostPort string, problem error) (news bool) {
 
 type follower struct {
 	informer toolscache.SharedIndexInformer
-	kind     Kind
+	kind     exposure.Kind
 	object   string
 	address  *Address
 }
@@ -123,7 +125,7 @@ func (f *follower) Start(ctx context.Context) error {
 func (f *follower) sync(ctx context.Context) {
 	hostPort, err := "", errors.New("does not exist")
 	if found := f.informer.GetStore().List(); len(found) > 0 {
-		hostPort, err = f.kind.read(found[0].(*unstructured.Unstructured))
+		hostPort, err = f.kind.Read(found[0].(*unstructured.Unstructured))
 	}
 	if err != nil {
 		err = fmt.Errorf("%s %w", f.object, err)

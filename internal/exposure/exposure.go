@@ -1,4 +1,5 @@
-package address
+// Package exposure reads the address that agents dial from the object that exposes the hub.
+package exposure
 
 import (
 	"cmp"
@@ -16,10 +17,10 @@ import (
 
 // Kind is a kind of object that holds an address. Of several, every replica chooses the same, whatever their order.
 type Kind struct {
-	name     string
-	resource schema.GroupVersionResource
-	// read returns errors that follow the object's name in a sentence.
-	read func(*unstructured.Unstructured) (string, error)
+	Name     string
+	Resource schema.GroupVersionResource
+	// Read returns errors that follow the object's name in a sentence.
+	Read func(*unstructured.Unstructured) (string, error)
 }
 
 var (
