@@ -19,8 +19,8 @@ import (
 	"towline.io/towline/hub/internal/hubtest"
 	"towline.io/towline/hub/internal/pin"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/internal/apitest"
+	"towline.io/towline/internal/render"
 	"towline.io/towline/internal/toolcache"
 )
 

@@ -24,8 +24,8 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
-	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
+	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 

@@ -22,9 +22,9 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
-	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
 	"towline.io/towline/internal/answer"
+	"towline.io/towline/internal/render"
 )
 
 // The bounds of the FleetApplication's schema on what a pass repeats for each cluster. No schema has seen a proposal.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 // fleetOf returns a ledger in which every cluster has a random name and a label of its own, of that many words.

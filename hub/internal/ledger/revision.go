@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 func TestAFailureIsRememberedUntilTheClusterChanges(t *testing.T) {

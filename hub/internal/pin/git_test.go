@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"towline.io/towline/hub/internal/hubtest"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 func TestGitRevisions(t *testing.T) {

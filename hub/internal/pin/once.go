@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
+	"towline.io/towline/internal/render"
 )
 
 // Once looks sources up as an app of the namespace would, under the same rules and rate limits, and stops watching them.

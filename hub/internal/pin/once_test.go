@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 func TestOnceLeavesNothingBehind(t *testing.T) {

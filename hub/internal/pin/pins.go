@@ -12,8 +12,8 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/mirror"
-	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
+	"towline.io/towline/internal/render"
 )
 
 // Pins implements application.Pins.

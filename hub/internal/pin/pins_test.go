@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
+	"towline.io/towline/internal/render"
 )
 
 // world is Pins on synctest's clock, over repositories in memory. A look-up reads the tip when it begins and takes

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 type protocol int

@@ -11,7 +11,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 const secretTypeLabel = "argocd.argoproj.io/secret-type" //nolint:gosec // a label's name

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 // argoSecret takes its data as key=value.

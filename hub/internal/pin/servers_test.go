@@ -18,7 +18,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"towline.io/towline/hub/internal/hubtest"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 // password is also what the servers answer with when they refuse, so one search finds a leak of either.

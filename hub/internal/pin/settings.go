@@ -10,7 +10,7 @@ import (
 
 	"towline.io/towline/hub/internal/mirror"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 const (

@@ -16,9 +16,9 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/hubtest"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/rollout"
 	"towline.io/towline/internal/apitest"
+	"towline.io/towline/internal/render"
 )
 
 var apiServer apitest.Server

@@ -11,7 +11,7 @@ import (
 
 	"towline.io/towline/hub/internal/mirror"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 // Secrets holds the repository and repo-creds Secrets of the hub's Argo CD namespace.

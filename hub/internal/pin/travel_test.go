@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 func TestWhatTravels(t *testing.T) {

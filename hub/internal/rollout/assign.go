@@ -4,7 +4,7 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 // behind reports whether a cluster lacks the target revision.

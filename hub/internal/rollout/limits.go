@@ -7,7 +7,7 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/condition"
 	"towline.io/towline/hub/internal/ledger"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 	"towline.io/towline/internal/wire"
 )
 

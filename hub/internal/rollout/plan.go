@@ -12,7 +12,7 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 

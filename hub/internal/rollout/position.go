@@ -8,7 +8,7 @@ import (
 	"towline.io/towline/hub/internal/condition"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 )
 
 // Position is where one cluster is in a plan.

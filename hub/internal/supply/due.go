@@ -9,7 +9,7 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/mirror"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 

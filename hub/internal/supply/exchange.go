@@ -10,7 +10,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 	"towline.io/towline/internal/wire"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )

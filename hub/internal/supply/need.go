@@ -11,7 +11,7 @@ import (
 
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"towline.io/towline/hub/internal/pin"
-	"towline.io/towline/hub/internal/render"
+	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 

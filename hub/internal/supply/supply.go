@@ -19,9 +19,9 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/pin"
 	"towline.io/towline/hub/internal/project"
-	"towline.io/towline/hub/internal/render"
 	"towline.io/towline/hub/internal/stream"
 	"towline.io/towline/internal/destination"
+	"towline.io/towline/internal/render"
 )
 
 // kept is the size of each cache. Clusters share most of their orders, so few entries serve a fleet.
