@@ -49,6 +49,8 @@ func diagnose(o object) []answer.DriftFinding {
 		return nil // it is listed as OutOfSync, but does not make the app so
 	case o.target == nil:
 		return whole(o.Resource, answer.DriftLeftover)
+	case !o.IsSecret() && reflect.DeepEqual(o.predicted, o.normalized):
+		return nil // Argo CD has compared it again since it wrote the Application's status
 	}
 	changes := o.changes()
 	if len(changes) == 0 {

@@ -85,6 +85,7 @@ func TestDiagnose(t *testing.T) {
 			git: `{metadata: {annotations: {argocd.argoproj.io/tracking-id: a}}}`, live: `{metadata: {annotations: {argocd.argoproj.io/tracking-id: b}}}`,
 			want: []string{`.metadata.annotations."argocd.argoproj.io/tracking-id" Shared`},
 		},
+		"synced since":            {git: `{a: 1}`, live: `{a: 1}`},
 		"a copied tracking label": {git: "null", live: `{metadata: {labels: {app.kubernetes.io/instance: app}}}`, want: []string{"TrackingLabel"}},
 		"a leftover under label tracking": {
 			git: "null", live: `{metadata: {labels: {app.kubernetes.io/instance: app}}}`, manager: "argocd-controller", holds: "{}", want: []string{"Leftover"},
@@ -165,6 +166,16 @@ func TestSchemaLacksOnlyWhatItRulesOut(t *testing.T) {
 	} {
 		if got := document.lacks(metav1.GroupVersionKind{Kind: "Thing"}, c.at); got != c.want {
 			t.Errorf("lacks %s: %v", c.at, got)
+		}
+	}
+}
+
+func TestWhoeverMadeAMapDoesNotHoldItsKeys(t *testing.T) {
+	for holder, want := range map[string]string{"kubectl-edit": "kubectl-edit", "argocd-controller": ""} {
+		live := value(t, `{data: {a: 1}, metadata: {managedFields: [{manager: maker, fieldsV1: {"f:data": {}}},
+  {manager: `+holder+`, fieldsV1: {"f:data": {"f:a": {}}}}]}}`)
+		if got, _ := managerOf(live, path{{key: "data"}, {key: "a"}}); got != want {
+			t.Errorf("the manager is %q, want %q", got, want)
 		}
 	}
 }

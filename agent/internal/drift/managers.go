@@ -8,17 +8,24 @@ import (
 // managerOf returns who, other than Argo CD, wrote a live value. It is not exact if the manager holds a list or map
 // around the value, which Kubernetes tracks only as a whole.
 func managerOf(live any, at path) (manager string, exact bool) {
+	argoCDs := false
 	for _, entry := range managedFields(live) {
-		name := managerName(entry)
 		fields, _ := step{key: "fieldsV1"}.in(entry).(map[string]any)
-		if isArgoCD(name) || len(fields) == 0 {
-			continue
-		}
-		if held, exact := holds(fields, live, at); held {
-			return name, exact
+		switch held, exact := holds(fields, live, at); {
+		case !held || len(fields) == 0:
+		case isArgoCD(managerName(entry)):
+			argoCDs = argoCDs || exact
+		case exact:
+			return managerName(entry), true
+		default:
+			manager = managerName(entry)
 		}
 	}
-	return "", false
+	// A map whose keys have all passed to others looks like one that is held as a whole, so exact claims come first.
+	if argoCDs {
+		return "", false
+	}
+	return manager, false
 }
 
 func managedFields(live any) []any {
@@ -60,8 +67,9 @@ func member(set map[string]any, s step, value any) map[string]any {
 	return nil
 }
 
+// isArgoCD includes the program's own name, under which it writes RBAC objects.
 func isArgoCD(manager string) bool {
-	return manager == "argocd-controller" || manager == "argocd-application-controller"
+	return manager == "argocd-controller" || manager == "argocd" || manager == "argocd-application-controller"
 }
 
 // isPerson knows the managers of the tools with which people edit objects. A browser's is "Mozilla".

@@ -8,7 +8,7 @@ import (
 )
 
 var advice = map[answer.DriftCause]string{
-	answer.DriftUnknown:       "The cause is not known. Argo CD on the cluster shows the difference.",
+	answer.DriftUnknown:       "The field and the cause are not known. Argo CD on the cluster shows the difference.",
 	answer.DriftNotSynced:     "This is no drift: what Git has now was not synced yet, or its sync failed. Sync the app.",
 	answer.DriftEdited:        "It was changed or removed on the cluster. Sync the app to undo that, or make the same change in Git.",
 	answer.DriftController:    "A controller sets it. Leave it out of the manifest, or ignore it as below.",
