@@ -51,6 +51,8 @@ type DriftRule struct {
 	ManagedFieldsManager string `json:"managedFieldsManager,omitempty"`
 	// Respect says that a sync must leave the live value alone, too.
 	Respect bool `json:"respect,omitempty"`
+	// Freezes says that a sync which does so would keep the whole list around the field, as in any custom resource.
+	Freezes bool `json:"freezes,omitempty"`
 
 	// KnownField is to be compared as a KnownType.
 	KnownField string `json:"knownField,omitempty"`

@@ -74,7 +74,7 @@ func diagnose(o object) []answer.DriftFinding {
 	for manager, indexes := range held {
 		if len(indexes) > maxPaths {
 			for _, i := range indexes {
-				findings[i].Rule = answer.DriftRule{ManagedFieldsManager: manager, Respect: findings[i].Rule.Respect}
+				findings[i].Rule = answer.DriftRule{ManagedFieldsManager: manager, Respect: findings[i].Rule.Respect, Freezes: findings[i].Rule.Freezes}
 			}
 		}
 	}
@@ -138,17 +138,16 @@ func (o object) explain(c change, manager string) (answer.DriftCause, answer.Dri
 		if list := at.list(); list != nil {
 			at[len(list)].name = everyItem
 		}
-		return answer.DriftCrossplane, ignore(at, false)
+		return answer.DriftCrossplane, o.ignore(at, false)
 	case manager == "":
-		return answer.DriftWebhook, ignore(c.path, false) // it sets the field on every write, so a sync does no harm
+		return answer.DriftWebhook, o.ignore(c.path, false) // it sets the field on every write, so a sync does no harm
 	}
-	// To respect a field in a custom resource's list, Argo CD keeps the whole live list, and Git could never change it.
-	return answer.DriftController, ignore(c.path, o.builtIn() || c.path.list() == nil)
+	return answer.DriftController, o.ignore(c.path, true)
 }
 
-func ignore(at path, respect bool) answer.DriftRule {
+func (o object) ignore(at path, respect bool) answer.DriftRule {
 	if at.list() != nil {
-		return answer.DriftRule{JQPathExpression: at.jq(), Respect: respect}
+		return answer.DriftRule{JQPathExpression: at.jq(), Respect: respect && o.builtIn(), Freezes: !o.builtIn()}
 	}
 	return answer.DriftRule{JSONPointer: at.pointer(), Respect: respect}
 }

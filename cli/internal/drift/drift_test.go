@@ -107,3 +107,21 @@ Drift on 8 of the 9 clusters whose state is known.
 		t.Error(diff)
 	}
 }
+
+func TestAFixWarnsOfAFrozenList(t *testing.T) {
+	inList := Group{DriftFinding: answer.DriftFinding{Rule: answer.DriftRule{JQPathExpression: ".a[0]", Freezes: true}}}
+	respected := Group{DriftFinding: answer.DriftFinding{Rule: answer.DriftRule{JSONPointer: "/b", Respect: true}}}
+	for _, c := range []struct {
+		template string
+		groups   []Group
+		want     int
+	}{
+		{`{}`, []Group{inList}, 0},
+		{`{}`, []Group{inList, inList, respected}, 1},
+		{`{"syncPolicy": {"syncOptions": ["RespectIgnoreDifferences=true"]}}`, []Group{inList}, 1},
+	} {
+		if got, err := fix([]byte(c.template), c.groups); err != nil || len(got.Warnings) != c.want {
+			t.Errorf("%+v: %q, %v", c, got.Warnings, err)
+		}
+	}
+}

@@ -18,6 +18,8 @@ type Fix struct {
 	Application *Patch[appSpec] `json:"application,omitempty"`
 	// Enrollment has entries to add to the FleetEnrollment, for what Argo CD cannot set per app.
 	Enrollment *Patch[enrollmentSpec] `json:"enrollment,omitempty"`
+	// Warnings are what to know before pasting.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Patch is part of an object.
@@ -83,9 +85,17 @@ func fix(template []byte, groups []Group) (Fix, error) {
 			respect, f.Application = respect || g.Rule.Respect, &Patch[appSpec]{}
 		}
 	}
-	if options := &spec.SyncPolicy.SyncOptions; respect {
+	options := &spec.SyncPolicy.SyncOptions
+	if respect {
 		add(options, respectOption)
-	} else {
+	}
+	for _, g := range groups {
+		if g.Rule.Freezes && slices.Contains(*options, respectOption) {
+			add(&f.Warnings, fmt.Sprintf("with %s, no sync will change the lists of %s that have an ignored field; give that resource an app of its own",
+				respectOption, g.Resource))
+		}
+	}
+	if !respect {
 		*options = nil
 	}
 	if f.Application != nil {

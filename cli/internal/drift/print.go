@@ -24,6 +24,9 @@ func (r Report) Print(p *output.Printer, format output.Format) error {
 		p.Linef("  %s", g.Advice)
 		p.Linef("")
 	}
+	for _, warning := range r.Fix.Warnings {
+		p.Linef("# Warning: %s.", warning)
+	}
 	if r.Fix.Application != nil {
 		p.Linef("# Paste in the FleetApplication. These lists include what it already has.")
 		if err := p.Object(r.Fix.Application, output.YAML); err != nil {
