@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed all:chart
 var Chart embed.FS
+
+// Defaults is the chart as it renders with its default values, without the CustomResourceDefinitions.
+//
+//go:embed kustomize/kubernetes/towline.yaml
+var Defaults string

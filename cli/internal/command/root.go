@@ -53,5 +53,6 @@ adds completion there.`,
 	root.AddCommand(s.promote(), s.pause(), s.resume(), s.abort(), s.retry(), s.undo())
 	root.AddCommand(s.drift())
 	root.AddCommand(s.tree(), s.logs(), s.events(), s.diff())
+	root.AddCommand(s.check())
 	return root
 }

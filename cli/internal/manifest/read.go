@@ -79,7 +79,7 @@ func Read(in io.Reader) ([]Object, error) {
 	var objects []Object
 	expanded := &boundedBuffer{left: maxExpanded}
 	for n := 1; ; n++ {
-		var document yamlDocument
+		var document any
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
 			return objects, nil
@@ -88,8 +88,8 @@ func Read(in io.Reader) ([]Object, error) {
 		if err == nil {
 			err = positions.Decode(&node)
 		}
-		if err == nil && document.value != nil {
-			objects, err = appendDocument(objects, document.value, node.Content[0], expanded)
+		if err == nil && document != nil {
+			objects, err = appendDocument(objects, document, node.Content[0], expanded)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("document %d: %w", n, err)
@@ -97,38 +97,16 @@ func Read(in io.Reader) ([]Object, error) {
 	}
 }
 
-// yamlDocument refuses a key that is written twice. The decoder's strict mode would also refuse one that overrides a merge.
-type yamlDocument struct{ value any }
-
-func (d *yamlDocument) UnmarshalYAML(unmarshal func(any) error) error {
-	if err := unmarshal(&d.value); err != nil {
-		return err
-	}
-	if _, ok := d.value.(map[any]any); !ok {
-		return nil
-	}
-	var written yamlv2.MapSlice // has repeated keys, and no merged ones
-	if err := unmarshal(&written); err != nil {
-		return err
-	}
-	return checkKeys(written)
-}
-
-func checkKeys(node any) error {
-	var children []any
-	switch node := node.(type) {
-	case []any:
-		children = node
-	case yamlv2.MapSlice:
-		seen := map[any]bool{} // the first decoding has refused keys that cannot be hashed
-		for _, item := range node {
-			if seen[item.Key] {
-				return fmt.Errorf("key %.80q is already set; remove one, or put --- between documents", fmt.Sprint(item.Key))
+// checkKeys refuses a key that is written twice. The decoder's strict mode would also refuse one that overrides a merge.
+func checkKeys(node *yamlv3.Node) error {
+	seen := map[string]bool{}
+	for i, child := range node.Content {
+		if node.Kind == yamlv3.MappingNode && i%2 == 0 && child.Tag != "!!merge" {
+			if seen[child.Value] {
+				return fmt.Errorf("line %d: key %.80q is already set; remove one, or put --- between documents", child.Line, child.Value)
 			}
-			seen[item.Key], children = true, append(children, item.Value)
+			seen[child.Value] = true
 		}
-	}
-	for _, child := range children {
 		if err := checkKeys(child); err != nil {
 			return err
 		}
@@ -137,6 +115,9 @@ func checkKeys(node any) error {
 }
 
 func appendDocument(objects []Object, document any, node *yamlv3.Node, expanded *boundedBuffer) ([]Object, error) {
+	if err := checkKeys(node); err != nil {
+		return nil, err
+	}
 	expanded.text.Reset()
 	encoder := yamlv2.NewEncoder(expanded)
 	if err := encoder.Encode(document); expanded.left < 0 {
@@ -158,7 +139,7 @@ func appendObject(objects []Object, raw []byte, node *yamlv3.Node) ([]Object, er
 	o := Object{JSON: raw, node: node}
 	err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &o)
 	if err != nil || o.Kind == "" {
-		return nil, errors.New("not a Kubernetes object: it needs a kind, and its name and namespace must be strings")
+		return nil, fmt.Errorf("not a Kubernetes object: the one at line %d needs a kind, and its name and namespace must be strings", node.Line)
 	}
 	var list struct {
 		Items []json.RawMessage `json:"items"`
