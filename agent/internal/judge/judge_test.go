@@ -182,6 +182,7 @@ func TestClean(t *testing.T) {
 		`Get "https://bob:p@ss@git.example.com/r?token=t": EOF`:               `Get "https://git.example.com/r": EOF`,
 		"`helm template . --set password=hunter2` failed exit status 1: oops": "`helm template` failed exit status 1: oops",
 		"apply failed. Retrying attempt #3 at 4:05PM.":                        "apply failed",
+		`patch: Invalid value: "{\"data\":{\"k\":\"c2VjcmV0\"}}": bad type`:   "patch: Invalid value: bad type",
 		"apply failed (retried 5 times).":                                     "apply failed",
 		"2026-01-02T03:04:05Z read 10.0.0.1:53211->10.0.0.2:443":              "<time> read 10.0.0.1->10.0.0.2:443",
 		"rpc error: code = Unknown desc = two\n\tlines\xff ":                  "two lines",

@@ -72,7 +72,7 @@ func (c *uninstall) printRemains() {
 	c.out.Linef("Left on the hub: the chart, the addon's definition, the CRDs, and in namespace %s the CA and your Placements. To remove them:", c.hubNamespace)
 	c.out.Linef("  helm uninstall RELEASE --namespace %s", c.hubNamespace)
 	c.out.Linef("  kubectl delete clustermanagementaddon %s --ignore-not-found", hub.AddonName)
-	c.out.Linef("  kubectl delete crd fleet{applications,clusters,enrollments,rollouts}.%s", v1alpha1.GroupVersion.Group)
+	c.out.Linef("  kubectl delete crd fleet{applications,clusters,enrollments,inspections,rollouts}.%s", v1alpha1.GroupVersion.Group)
 	c.out.Linef("  kubectl delete namespace %s", c.hubNamespace)
 }
 
