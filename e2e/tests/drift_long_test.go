@@ -100,3 +100,27 @@ func TestLongDriftWithoutArgoCDsAPI(t *testing.T) {
 		t.Errorf("the output does not say what is missing:\n%s", text)
 	}
 }
+
+func TestLongDriftIsGroupedAcrossClusters(t *testing.T) {
+	t.Parallel()
+	l := labtest.Start(t, "--spokes=2")
+	a := newApp(t, l, "spoke-1", "spoke-2")
+	a.commit(map[string]string{"v1/web.yaml": deployment("v1") + "  replicas: 1\n"})
+	a.create("{template: {spec: {syncPolicy: {automated: {selfHeal: false}}}}}")
+	a.await(healthy(2))
+	user := newInspector(a)
+	user.sees("drift", 0, "Drift on 0 of the 2 clusters")
+
+	for i, spoke := range l.Spokes {
+		l.Do(t, "argocd-api", spoke.Name)
+		spoke.Kubectl(t, "patch", "deployment/web", "-n", a.name, "--subresource=scale", "--field-manager=autoscaler",
+			"--type=merge", fmt.Sprintf(`--patch={"spec":{"replicas":%d}}`, i+2)).Must(t)
+	}
+	text := user.sees("drift", 1, ".spec.replicas\n  cause:     Controller, written by autoscaler\n  clusters:  spoke-1, spoke-2\n")
+	a.patch(l.Hub, &v1alpha1.FleetApplication{ObjectMeta: a.meta()}, pasted(t, text, "FleetApplication"))
+	a.await(healthy(2))
+
+	heal := l.Break(t, "cut", "spoke-2")
+	user.sees("drift", 2, "spoke-2: stale, so not asked", "Drift on 0 of the 1 cluster")
+	heal()
+}

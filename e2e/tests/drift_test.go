@@ -229,9 +229,7 @@ func (d *drifter) diagnosed(more ...string) string {
 	d.t.Helper()
 	d.play()
 	d.await(driftIs(d.each(func(c driftCase) []string { return c.want }, more...)))
-	text := d.towline("drift").Stdout
-	d.t.Log("\n" + text)
-	return text
+	return newInspector(d.app, plantedInChart).sees("drift", 1)
 }
 
 // pasted returns the YAML under the comment that names a kind.
