@@ -14,7 +14,11 @@ kind: Placement
 metadata:
   name: payments
   namespace: demo
-spec: {} # every cluster of the ManagedClusterSets that are bound to its namespace
+spec: # every cluster of the ManagedClusterSets that are bound to its namespace
+  # A cluster that is offline stays selected.
+  tolerations:
+  - {key: cluster.open-cluster-management.io/unreachable, operator: Exists}
+  - {key: cluster.open-cluster-management.io/unavailable, operator: Exists}
 ---
 apiVersion: towline.io/v1alpha1
 kind: FleetApplication

@@ -21,6 +21,10 @@ spec:
         matchExpressions:
         # To take a cluster out: kubectl label managedcluster spoke-3 orders=off
         - {key: orders, operator: NotIn, values: ["off"]}
+  # A cluster that is offline stays selected.
+  tolerations:
+  - {key: cluster.open-cluster-management.io/unreachable, operator: Exists}
+  - {key: cluster.open-cluster-management.io/unavailable, operator: Exists}
 ---
 apiVersion: towline.io/v1alpha1
 kind: FleetApplication
