@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"towline.io/towline/internal/answer"
 )
@@ -151,7 +152,8 @@ func (s *scan) tokens(ctx context.Context, instances []Object) {
 			"each Secret that their generators name needs the label %s", scmCreds)
 	}
 	for _, set := range sets {
-		names := secretNames(set.Spec.Generators)
+		// What cannot name a Secret must not reach a command that an administrator pastes.
+		names := slices.DeleteFunc(secretNames(set.Spec.Generators), func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) > 0 })
 		if len(names) == 0 || !slices.ContainsFunc(strict, func(pattern string) bool { return covers(pattern, set.Metadata.Namespace) }) {
 			continue
 		}

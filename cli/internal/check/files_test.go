@@ -57,7 +57,6 @@ func TestEachFaultIsFoundAtItsLine(t *testing.T) {
 		}
 	}
 	for _, f := range lint(t, faults(t)) {
-		t.Log(f)
 		got[f.Line] = strings.TrimPrefix(fmt.Sprintf("%s, %s %s", got[f.Line], f.Severity, f.Rule), ", ")
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

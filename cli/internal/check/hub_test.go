@@ -96,6 +96,12 @@ func TestPreflightFromAnEmptyHubToABrokenOne(t *testing.T) {
 	apply(t, namespace, "openshift-gitops")
 	apply(t, namespace, "towline-system")
 	apply(t, "%s", manifests.Defaults)
+	apitest.Eventually(t, func() error { // the authorizer has a cache
+		if found := preflightAs(t, server.Config); slices.ContainsFunc(found, func(f answer.Finding) bool { return f.Rule == "rbac" }) {
+			return fmt.Errorf("found %v", found)
+		}
+		return nil
+	})
 	check("no replica has renewed", "since it has no load balancer yet", `unknown certificates not checked: secrets "towline-ca" not found`, "warning enrollment")
 
 	apply(t, "%s", strings.Replace(manifests.Defaults, "--advertise-service=", "--advertise-route=", 1))
@@ -204,6 +210,7 @@ spec:
   template: {metadata: {}, spec: {project: default, destination: {}}}
   generators:
   - scmProvider: {github: {organization: shop, tokenRef: {secretName: good, key: token}}}
+  - scmProvider: {github: {organization: shop, tokenRef: {secretName: "no name; true", key: token}}}
   - matrix: {generators: [{pullRequest: {github: {owner: shop, repo: orders, tokenRef: {secretName: bare, key: token}}}}]}
 `
 

@@ -4,6 +4,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"towline.io/towline/internal/answer"
 )
@@ -35,7 +36,7 @@ func (r *Report) about(kind, namespace, name string) note {
 		name = namespace + "/" + name
 	}
 	if kind != "" {
-		name = kind + " " + name
+		name = strings.TrimSpace(kind + " " + name)
 	}
 	return func(severity answer.Severity, rule, field, format string, args ...any) {
 		r.Findings = append(r.Findings, answer.Finding{Severity: severity, Rule: rule, Object: name, Field: field, Message: fmt.Sprintf(format, args...)})
