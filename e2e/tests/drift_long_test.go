@@ -80,10 +80,7 @@ func TestLongDriftThatNeedsFleetSettings(t *testing.T) {
 
 	text := d.diagnosed("ConfigMap/copy TrackingLabel")
 	d.patch(l.Hub, &v1alpha1.FleetEnrollment{ObjectMeta: metav1.ObjectMeta{Namespace: hubNamespace, Name: "lab"}}, pasted(t, text, "FleetEnrollment"))
-	d.await(driftIs([]string{
-		`ConfigMap/relabelled .metadata.annotations."argocd.argoproj.io/tracking-id" NotSynced`,
-		`Gadget/normalized .metadata.annotations."argocd.argoproj.io/tracking-id" NotSynced`,
-	}))
+	d.await(d.reads("Synced", "status", "sync", "status"))
 	d.sync()
 	d.staysFixed()
 }
