@@ -30,7 +30,7 @@ type Forecast struct {
 type Fate struct {
 	// Before is nil if the cluster does not have the app, and After if Refusal is set.
 	Before, After *towlinev1.Apply
-	// Wave is empty if the order would go through none.
+	// Wave is empty if the order would go through none, or through one that has passed.
 	Wave string
 	// Ordered is false if the order would be held back, until the cluster is fresh or the block is lifted.
 	Ordered, Fresh bool
@@ -54,7 +54,7 @@ func Foresee(ctx context.Context, in Input, now time.Time) (Forecast, error) {
 		if plan.invalid.Reason != "" {
 			return Forecast{}, errors.New(plan.invalid.Message)
 		}
-		noteWaves(waves, cmp.Or(in.Ledger, before), plan.Ledger)
+		noteWaves(waves, before, cmp.Or(in.Ledger, before), plan.Ledger)
 		if answered := in.follow(plan.Ledger); !answered && !plan.Changed && plan.RecheckIn == 0 {
 			return conclude(in, plan, before, waves), nil
 		}
@@ -90,18 +90,24 @@ func (in *Input) openGates() error {
 }
 
 // noteWaves records the wave in which each new order was given.
-func noteWaves(waves map[string]int, before, after *ledger.Ledger) {
+func noteWaves(waves map[string]int, first, before, after *ledger.Ledger) {
 	for name, a := range after.Members {
 		if had := before.Members[name]; had != nil && had.Sequence == a.Sequence {
 			continue
 		}
 		// Only a wave gives an order a timeout.
-		if i, listed := after.Rollout.Waves[name]; listed && a.Trial.Timeout != 0 {
+		if i, listed := waveAhead(first, after, name); listed && a.Trial.Timeout != 0 {
 			waves[name] = i
 		} else {
 			delete(waves, name)
 		}
 	}
+}
+
+// waveAhead returns a cluster's wave, unless that had passed before the forecast: a latecomer meets no gate.
+func waveAhead(first, l *ledger.Ledger, cluster string) (int, bool) {
+	i, listed := l.Rollout.Waves[cluster]
+	return i, listed && (l.Rollout.ID != first.Rollout.ID || i >= first.Rollout.Passed)
 }
 
 // follow makes the input of the next pass, and reports whether any agent had something new to say.
@@ -163,7 +169,7 @@ func conclude(in Input, last Plan, before *ledger.Ledger, waves map[string]int) 
 		if fate.Before.GetDigest() == fate.After.GetDigest() && l.Target != 0 && p.differs(c) {
 			if next, touches, _ := p.prepare(c.Cluster, l.Target, nil); touches {
 				fate.After, fate.Ordered = applied(l, c.Name, &next), false
-				wave, listed = l.Rollout.Waves[c.Name]
+				wave, listed = waveAhead(before, l, c.Name)
 			} else if fate.Refusal = p.withheld[c.Name]; fate.Refusal.State != "" {
 				fate.After, listed = nil, false
 			}

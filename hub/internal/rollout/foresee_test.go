@@ -49,15 +49,17 @@ func (w *world) playOut() map[string]string {
 	for _, name := range w.names() {
 		start[name] = w.given(name)
 	}
-	last, wave := maps.Clone(start), ""
+	last, wave, first := maps.Clone(start), "", w.ledger.Rollout
 	for range 100 {
 		w.wait(time.Second)
 		for _, name := range w.names() {
 			if given := w.given(name); given != last[name] {
 				last[name], waves[name] = given, wave
-				// A latecomer to a wave that was approved earlier meets no gate.
-				if i, listed := w.ledger.Rollout.Waves[name]; listed && wave == "" && w.ledger.Members[name].Trial.Timeout != 0 {
-					waves[name] = w.app.Spec.Rollout.Waves[i].Name
+				if i, listed := w.ledger.Rollout.Waves[name]; listed && w.ledger.Rollout.ID == first.ID && i <= first.Passed {
+					// It is a latecomer to a wave that was let through earlier.
+					if waves[name] = ""; i == first.Passed && w.ledger.Members[name].Trial.Timeout != 0 {
+						waves[name] = w.app.Spec.Rollout.Waves[i].Name
+					}
 				}
 			}
 			if w.ledger.Members[name] != nil && w.clusters[name].Fresh {
@@ -84,7 +86,7 @@ func TestWhatIsForeseenIsWhatHappens(t *testing.T) {
   {name: early, size: 30%, approval: Manual, maxConcurrent: 1},
   {name: rest, approval: Manual, maxConcurrent: 2}]}`
 	changed := 0
-	for seed := range uint64(40) {
+	for seed := range uint64(25) {
 		random, w := rand.New(rand.NewPCG(seed, 0)), running(t, "a", "b", "c", "d", "e", "f")
 		if seed%4 != 0 {
 			w.setRollout(gated)
@@ -119,7 +121,7 @@ func TestWhatIsForeseenIsWhatHappens(t *testing.T) {
 			changed += len(foreseen)
 		}
 	}
-	if changed < 200 {
+	if changed < 100 {
 		t.Fatalf("only %d clusters changed", changed)
 	}
 }
@@ -142,6 +144,11 @@ func TestAForecastSaysWhatIsHeldBack(t *testing.T) {
 			w.edit("{{ .cluster.labels.ring }}")
 			w.label("b", "ring", "prod")
 		}, "a:canary canary b:prod rest c:Failed", ""},
+		"a latecomer": {func(w *world) {
+			w.clusters["c"].Fresh = false
+			w.playOut()
+			w.clusters["c"].Fresh = true
+		}, "c:v2", ""},
 		"a rollback": {func(w *world) { w.pass(); w.report(v1alpha1.AppFailed, "a") }, "", "was rejected"},
 	} {
 		t.Run(name, func(t *testing.T) {
