@@ -32,7 +32,7 @@ type Options struct {
 
 // topic gives each agent its settings, on every replica.
 type topic struct {
-	fleet *fleet.View
+	enrollmentOf func(cluster string) string
 	// trials has a *trial for each enrolment, nil if it has no settings.
 	trials sync.Map
 	// open is the set of *exchange.
@@ -41,7 +41,7 @@ type topic struct {
 
 // Setup runs the trials while mgr leads, and returns the topic that carries their outcome.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) (stream.Topic, error) {
-	t := &topic{fleet: o.Fleet}
+	t := &topic{enrollmentOf: func(cluster string) string { return o.Fleet.Cluster(cluster).Enrollment() }}
 	_, enrollmentsErr := fleet.Follow(ctx, mgr.GetCache(), &v1alpha1.FleetEnrollment{}, t.enrollmentChanged)
 	_, clustersErr := fleet.Follow(ctx, mgr.GetCache(), &v1alpha1.FleetCluster{}, t.clusterChanged)
 	return t, errors.Join(enrollmentsErr, clustersErr, setupController(mgr, o))
@@ -80,7 +80,7 @@ func (t *topic) wake(concerns func(cluster string) bool) {
 
 // wanted is nil while it is not known what a cluster should have.
 func (t *topic) wanted(cluster string) *towlinev1.ArgoCDSettings {
-	found, known := t.trials.Load(t.fleet.Cluster(cluster).Enrollment())
+	found, known := t.trials.Load(t.enrollmentOf(cluster))
 	if !known {
 		return nil
 	}
