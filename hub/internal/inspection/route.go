@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -70,6 +71,8 @@ func (r *reconciler) route(ctx context.Context, in *v1alpha1.FleetInspection, ag
 		return nil, err
 	case !c.Fresh:
 		return nil, refuse(v1alpha1.InspectionStale, "%s", rollout.Staleness(c))
+	case meta.IsStatusConditionFalse(c.Fleet.Status.Conditions, v1alpha1.ConditionConnected): // its last report still counts, for a while
+		return nil, refuse(v1alpha1.InspectionStale, "its link to the hub has just closed")
 	case age > answer.Timeout:
 		return nil, refuse(v1alpha1.InspectionFailed, "the agent on %s did not answer within %s; its link may have stalled, or it may be older than the hub", c.Name, answer.Timeout)
 	case c.Fleet.Status.Link.Replica != r.Replica:
