@@ -52,9 +52,9 @@ func TestTextStaysTextInMarkdown(t *testing.T) {
 	span := regexp.MustCompile("`[^`\n]+`")
 	cells := func(markdown string) int { return strings.Count(markdown, "|") - strings.Count(markdown, `\|`) }
 	plain := render("plain")
-	for _, text := range []string{"a | b", "`x` <img src=x> ``", "one\n# two\r\n", "[a](https://example.com)", `ends in \`, "\x1b[2J"} {
+	for _, text := range []string{"a | b", `a \| b`, "`x` <img src=x> ``", "one\n# two\r\n", "[a](https://example.com)", `ends in \`, "\x1b[2J"} {
 		got := render(text)
-		if span.ReplaceAllString(got, "") != span.ReplaceAllString(plain, "") || strings.Contains(got, "\x1b") {
+		if span.ReplaceAllString(got, "") != span.ReplaceAllString(plain, "") || strings.Contains(got, "\x1b") || strings.Contains(got, `\\|`) {
 			t.Errorf("%q changes the document:\n%s", text, got)
 		}
 		for i, line := range strings.Split(got, "\n") {

@@ -51,11 +51,13 @@ func header(names ...string) []string {
 	return []string{"| " + strings.Join(names, " | ") + " |", strings.Repeat("|---", len(names)) + "|"}
 }
 
+// A table is split into cells before code spans are read. Renderers disagree on a pipe after two backslashes.
+var pipes = strings.NewReplacer(`\|`, `\ \|`, "|", `\|`)
+
 func row(cells ...string) string {
 	line := "|"
 	for _, cell := range cells {
-		// A table is split into cells before code spans are read, and that takes this backslash out again.
-		line += " " + strings.ReplaceAll(literal(cell), "|", `\|`) + " |"
+		line += " " + pipes.Replace(literal(cell)) + " |"
 	}
 	return line
 }
