@@ -22,6 +22,8 @@ const patience = 2 * time.Minute
 
 // Server is a running API server. It has no controllers, so nothing collects garbage or finishes deleting a namespace.
 type Server struct {
+	// Spoke, set before Main, leaves out Towline's CRDs, which take seconds to install.
+	Spoke bool
 	// Config is an administrator's.
 	Config *rest.Config
 	// Env can add users.
@@ -48,8 +50,11 @@ func (s *Server) start(projects []string) error {
 	if err != nil {
 		return err
 	}
-	_, file, _, _ := runtime.Caller(0)
-	crds := []string{filepath.Join(filepath.Dir(file), "..", "..", "manifests", "chart", "crds")}
+	var crds []string
+	if !s.Spoke {
+		_, file, _, _ := runtime.Caller(0)
+		crds = append(crds, filepath.Join(filepath.Dir(file), "..", "..", "manifests", "chart", "crds"))
+	}
 	for _, project := range projects {
 		dir, err := toolcache.CRDs(project)
 		if err != nil {
