@@ -6,6 +6,15 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // and every fresh cluster that takes settings has them.
 const ConditionSettingsUpToDate = "SettingsUpToDate"
 
+// AnnotationSettingsTrial, on a FleetEnrollment, is the hub's private record of which settings each cluster is given.
+// Removing it starts a new trial of the spec.
+const AnnotationSettingsTrial = "towline.io/argocd-settings"
+
+// KeepsSettings reports whether the enrolment has Argo CD settings, or is still taking them back from canaries.
+func (e *FleetEnrollment) KeepsSettings() bool {
+	return e.Spec.ArgoCD.Settings != nil || e.Annotations[AnnotationSettingsTrial] != ""
+}
+
 // ArgoCDSettings change how Argo CD compares and judges the resources of every Application on a cluster.
 type ArgoCDSettings struct {
 	// IgnoreDifferences are fields to leave out of the diff. Rules for the same kind add up.

@@ -39,6 +39,12 @@ func TestSettingsReachCanariesFirstAndJudgeComposites(t *testing.T) {
 	first, second := l.Spokes[0], l.Spokes[1]
 	a := newCompositeApp(t, l, first, second)
 	a.patch(first, argoCDConfig(), "data: {ui.bannercontent: ours}")
+	a.editArgoCD(`{settings: {compareOptions: {ignoreAggregatedRoles: true}},
+		settingsRollout: {canarySelector: {matchLabels: {name: spoke-1}}, soak: 1h}}`)
+	a.await(hasKeys(first, "resource.compareoptions", "ui.bannercontent"))
+	a.editArgoCD(`{settings: null}`)
+	a.await(hasKeys(first, "ui.bannercontent"))
+
 	a.editArgoCD(`{settings: {presets: [{name: Crossplane, groups: [platform.example.io]}]},
 		settingsRollout: {canarySelector: {matchLabels: {name: spoke-1}}, soak: 1h}}`)
 	a.await(settingsAre("Soaking", first.Name))
@@ -57,7 +63,7 @@ func TestSettingsReachCanariesFirstAndJudgeComposites(t *testing.T) {
 	conditions(`[{type: Synced, status: "False", message: no such composition}, {type: Ready, status: "True"}]`)
 	a.await(compositeIs(first, "Degraded"), failed(first.Name, v1alpha1.LayerWorkload))
 	a.editArgoCD(`{settingsRollout: {soak: 0s}}`)
-	a.await(settingsAre("Halted", a.id(), first.Name))
+	a.await(settingsAre("Halted", a.id(), first.Name, "revert the spec"))
 	a.expect(hasKeys(second))
 
 	conditions(`[{type: Synced, status: "True"}, {type: Ready, status: "True"}]`)

@@ -48,7 +48,11 @@ func (k *Keeper) Configure(wanted *pb.ArgoCDSettings) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.wanted = wanted
-	k.publish(&pb.SettingsReport{Digest: wanted.GetDigest()}) // at once, so that the next Hello names what is held
+	report := reportOn(wanted, pb.SettingsState_SETTINGS_STATE_UNSPECIFIED, "")
+	if k.last.GetDigest() == report.Digest && k.last.GetState() == pb.SettingsState_SETTINGS_STATE_APPLIED {
+		report.State, report.Message = k.last.State, k.last.Message // a new sequence alone should cost the hub no write
+	}
+	k.publish(report) // at once, so that the next Hello names what is held
 	k.wake()
 }
 
@@ -100,16 +104,22 @@ func (k *Keeper) reconcile(ctx context.Context) {
 		work, cancel := context.WithTimeout(ctx, kube.Timeout)
 		defer cancel()
 		var err error
-		if state, message, err = k.place.write(work, wanted.GetKeys()); err != nil {
+		if state, message, err = k.place.write(work, wanted); err != nil {
 			state, message = pb.SettingsState_SETTINGS_STATE_FAILED, err.Error()
 		}
 	}
-	report := &pb.SettingsReport{Digest: wanted.GetDigest(), State: state, Message: judge.Clean(message)}
+	report := reportOn(wanted, state, message)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.wanted == wanted && ctx.Err() == nil && !proto.Equal(report, k.last) {
 		k.log.Info("settings of Argo CD", "digest", report.Digest, "state", report.State, "message", report.Message)
 		k.publish(report)
+	}
+}
+
+func reportOn(s *pb.ArgoCDSettings, state pb.SettingsState, message string) *pb.SettingsReport {
+	return &pb.SettingsReport{
+		Digest: s.GetDigest(), Enrollment: s.GetEnrollment(), Sequence: s.GetSequence(), State: state, Message: judge.Clean(message),
 	}
 }
 

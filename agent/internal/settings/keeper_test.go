@@ -33,7 +33,7 @@ const (
 
 type keys = map[string]string
 
-var server apitest.Server
+var server = apitest.Server{Spoke: true}
 
 func TestMain(m *testing.M) { apitest.Main(m, &server) }
 
@@ -50,10 +50,13 @@ type cluster struct {
 	admin  client.Client
 	keeper *Keeper
 	report *pb.SettingsReport
+	// enrollment and sequence are those of the settings that give sends.
+	enrollment string
+	sequence   int64
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{t: t}
+	c := &cluster{t: t, enrollment: "all", sequence: 1}
 	var err error
 	c.admin, err = client.New(server.Config, client.Options{})
 	must(t, err)
@@ -104,9 +107,9 @@ func (c *cluster) patch(object client.Object, text string) {
 func (c *cluster) give(wanted keys, state pb.SettingsState, message string) {
 	c.t.Helper()
 	digest := fmt.Sprint(wanted)
-	c.keeper.Configure(&pb.ArgoCDSettings{Digest: digest, Keys: wanted})
+	c.keeper.Configure(&pb.ArgoCDSettings{Digest: digest, Keys: wanted, Enrollment: c.enrollment, Sequence: c.sequence})
 	c.keeper.reconcile(c.t.Context())
-	if r := c.report; r.Digest != digest || r.State != state || !strings.Contains(r.Message, message) {
+	if r := c.report; r.Digest != digest || r.Enrollment != c.enrollment || r.Sequence != c.sequence || r.State != state || !strings.Contains(r.Message, message) {
 		c.t.Fatalf("the report is %v, want %s and %q", r, state, message)
 	}
 }
@@ -150,7 +153,33 @@ func TestOnlyItsOwnKeysChange(t *testing.T) {
 
 	c.give(nil, applied, "")
 	c.holds(config, original, "data")
-	c.holds(config, nil, "metadata", "annotations")
+	c.holds(config, keys{annotationVersion: "all/1"}, "metadata", "annotations")
+}
+
+func TestSettingsNeverGoBackwards(t *testing.T) {
+	c := newCluster(t)
+	give := func(sequence int64, wanted keys, state pb.SettingsState, message string, then keys) {
+		t.Helper()
+		// As after a restart, only the cluster remembers.
+		c.keeper, c.sequence = &Keeper{place: c.keeper.place, report: c.keeper.report, log: c.keeper.log}, sequence
+		c.give(wanted, state, message)
+		c.holds(c.configMap(), then, "data")
+	}
+	a, b := keys{health: "a"}, keys{health: "b"}
+	give(2, b, applied, "", b)
+	give(1, a, failed, "has newer settings", b)
+	give(4, b, applied, "", b)
+	give(2, b, applied, "", b)
+	give(3, a, failed, "has newer settings", b)
+	give(5, nil, applied, "", nil)
+	give(4, b, failed, "has newer settings", nil)
+	c.enrollment = "another"
+	give(1, a, applied, "", a)
+
+	c.keeper.Configure(&pb.ArgoCDSettings{Digest: c.report.Digest, Keys: a, Enrollment: c.enrollment, Sequence: 2})
+	if c.report.State != applied || c.report.Sequence != 2 {
+		t.Errorf("after a new sequence alone, the report is %v", c.report)
+	}
 }
 
 func TestASparedClusterIsNotWritten(t *testing.T) {
@@ -170,7 +199,8 @@ func TestAnOperatorsInstanceIsWrittenInstead(t *testing.T) {
 	c := newCluster(t)
 	config := c.configMap()
 	instance := c.parse("{apiVersion: argoproj.io/v1beta1, kind: ArgoCD, metadata: {namespace: argocd, name: main}, spec: {extraConfig: {url: theirs}}}")
-	must(t, c.admin.Create(t.Context(), instance))
+	// The API server would hold a create for 2 s, since the CRD is new.
+	must(t, c.admin.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(instance), client.FieldOwner("test")))
 	// The operator makes these two keys from the instance's typed fields.
 	c.patch(config, `{metadata: {ownerReferences: [{apiVersion: argoproj.io/v1beta1, kind: ArgoCD, name: main, uid: any}]},
 		data: {`+other+`: typed, `+keyTracking+`: label}}`)

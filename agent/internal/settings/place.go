@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/agent/internal/kube"
+	"towline.io/towline/api/v1alpha1"
 	pb "towline.io/towline/proto/towline/v1"
 )
 
@@ -19,6 +21,8 @@ const (
 	configMapName = "argocd-cm"
 	// annotationOwned holds an ownership as JSON. It changes in the same write as the keys do.
 	annotationOwned = "towline.io/settings"
+	// annotationVersion is ENROLMENT/SEQUENCE of the newest settings. It outlives their keys, which older ones would bring back.
+	annotationVersion = "towline.io/settings-version"
 )
 
 // holder is argocd-cm or an ArgoCD, with only the fields that the agent reads or sets.
@@ -49,7 +53,7 @@ func newPlace(clients *kube.Clients, namespace string) place {
 }
 
 // write goes through the ArgoCD that owns argocd-cm, if one does, since its operator would undo any other edit.
-func (p place) write(ctx context.Context, wanted map[string]string) (state pb.SettingsState, message string, err error) {
+func (p place) write(ctx context.Context, wanted *pb.ArgoCDSettings) (state pb.SettingsState, message string, err error) {
 	live, err := p.configMaps.Get(ctx, p.namespace, configMapName)
 	if err != nil {
 		return state, "", fmt.Errorf("read ConfigMap %s/%s: %w", p.namespace, configMapName, err)
@@ -71,14 +75,21 @@ func (p place) write(ctx context.Context, wanted map[string]string) (state pb.Se
 	if text := target.Metadata.Annotations.get(annotationOwned); text != "" && json.Unmarshal([]byte(text), &was) != nil {
 		return state, "", fmt.Errorf("%s: annotation %s is damaged; remove it, and the keys that Towline wrote", where, annotationOwned)
 	}
-	changes, owned, err := merge(wanted, was, held, live.Data)
+	changes, owned, err := merge(wanted.GetKeys(), was, held, live.Data)
 	if err != nil {
 		return state, "", fmt.Errorf("%s: %w", where, err)
 	}
-	if len(changes) > 0 || !maps.Equal(owned, was) {
+	stored := target.Metadata.Annotations.get(annotationVersion)
+	version := fmt.Sprintf("%s/%d", wanted.GetEnrollment(), wanted.GetSequence())
+	if outdated(wanted, stored) {
+		if len(changes) > 0 {
+			return state, "", fmt.Errorf("%s has newer settings than the hub sent, and keeps them; if the hub was restored, "+
+				"bring the FleetEnrollment's settings up to date, or remove its annotation %s to roll them out as they are", where, v1alpha1.AnnotationSettingsTrial)
+		}
+	} else if len(changes) > 0 || !maps.Equal(owned, was) || version != stored {
 		var patch holder
 		patch.Metadata.ResourceVersion = target.Metadata.ResourceVersion
-		patch.Metadata.Annotations = values{annotationOwned: owned.text()}
+		patch.Metadata.Annotations = values{annotationOwned: owned.text(), annotationVersion: &version}
 		if owner < 0 {
 			patch.Data = changes
 		} else if len(changes) > 0 {
@@ -90,10 +101,17 @@ func (p place) write(ctx context.Context, wanted map[string]string) (state pb.Se
 			return state, "", fmt.Errorf("write %s: %w", where, err)
 		}
 	}
-	if owner >= 0 && (len(changes) > 0 || !shows(live.Data, wanted)) {
+	if owner >= 0 && (len(changes) > 0 || !shows(live.Data, wanted.GetKeys())) {
 		return state, "written to " + where + "; waiting for its operator to update " + configMapName, nil
 	}
 	return pb.SettingsState_SETTINGS_STATE_APPLIED, "in " + where, nil
+}
+
+// outdated settings come from a replica that lags, or from a restored hub. Two enrolments' settings have no order.
+func outdated(s *pb.ArgoCDSettings, stored string) bool {
+	enrollment, text, _ := strings.Cut(stored, "/")
+	sequence, err := strconv.ParseInt(text, 10, 64)
+	return err == nil && enrollment == s.GetEnrollment() && sequence > s.GetSequence()
 }
 
 func shows(live values, wanted map[string]string) bool {

@@ -211,5 +211,8 @@ func (c *cluster) drop(app string, tombstone admit.Held) {
 
 // Configure applies Argo CD's settings at once, to nothing.
 func (c *cluster) Configure(settings *pb.ArgoCDSettings) {
-	c.outbox.SetSettings(&pb.SettingsReport{Digest: settings.GetDigest(), State: pb.SettingsState_SETTINGS_STATE_APPLIED})
+	c.outbox.SetSettings(&pb.SettingsReport{
+		Digest: settings.GetDigest(), Enrollment: settings.GetEnrollment(), Sequence: settings.GetSequence(),
+		State: pb.SettingsState_SETTINGS_STATE_APPLIED,
+	})
 }

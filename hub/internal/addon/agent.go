@@ -113,6 +113,9 @@ func (a *agentAddon) Manifests(ctx context.Context, cluster *clusterv1.ManagedCl
 		nodes:     ptr.Deref(config.NodePlacement, addonv1beta1.NodePlacement{}),
 		resources: config.resources(),
 	}
+	if in.argoCD.Settings == nil && enrollment.KeepsSettings() {
+		in.argoCD.Settings = &v1alpha1.ArgoCDSettings{} // a canary needs its rights to undo a trial
+	}
 	switch {
 	case in.namespace == "":
 		return nil, errors.New("the addon has no install namespace yet")

@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"bytes"
 	"flag"
 	"os"
 	"path/filepath"
@@ -80,4 +81,18 @@ func TestOnlyTheAgentsRightsGoWithTheAddon(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheRightToSettingsLastsUntilATrialIsUndone(t *testing.T) {
+	h := startHub(t)
+	cluster := h.join()
+	enrollment := h.enrol(cluster)
+	h.awaitWork(cluster, "--hub=")
+	h.merge(enrollment, `{metadata: {annotations: {`+v1alpha1.AnnotationSettingsTrial+`: "{}"}}, spec: {argoCD: {namespace: other}}}`)
+	work := h.awaitWork(cluster, "argocd-cm")
+	h.merge(enrollment, `{metadata: {annotations: {`+v1alpha1.AnnotationSettingsTrial+`: null}}}`)
+	h.await(work, func() bool {
+		text, err := yaml.Marshal(work.Spec)
+		return err == nil && !bytes.Contains(text, []byte("argocd-cm"))
+	})
 }

@@ -59,7 +59,7 @@ func setupRerender(mgr ctrl.Manager, opts Options, trigger func(ctx context.Cont
 	edited := predicate.GenerationChangedPredicate{}
 	return ctrl.NewControllerManagedBy(mgr).Named("addon-rerender").
 		For(&v1alpha1.FleetCluster{}, builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Watches(&v1alpha1.FleetEnrollment{}, handler.EnqueueRequestsFromMapFunc(members), builder.WithPredicates(predicate.Or(edited, imagesChanged(opts.Image)))).
+		Watches(&v1alpha1.FleetEnrollment{}, handler.EnqueueRequestsFromMapFunc(members), builder.WithPredicates(predicate.Or(edited, imagesChanged(opts.Image), settingsEnded))).
 		Watches(&addonv1beta1.ClusterManagementAddOn{}, handler.EnqueueRequestsFromMapFunc(all), builder.WithPredicates(isOurs, edited)).
 		Watches(&addonv1beta1.AddOnDeploymentConfig{}, handler.EnqueueRequestsFromMapFunc(users), builder.WithPredicates(edited)).
 		WatchesRawSource(hubChanges).
@@ -68,6 +68,10 @@ func setupRerender(mgr ctrl.Manager, opts Options, trigger func(ctx context.Cont
 			return ctrl.Result{}, nil
 		}))
 }
+
+var settingsEnded predicate.Predicate = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return e.ObjectOld.(*v1alpha1.FleetEnrollment).KeepsSettings() && !e.ObjectNew.(*v1alpha1.FleetEnrollment).KeepsSettings()
+}}
 
 func imagesChanged(image string) predicate.Predicate {
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

@@ -34,7 +34,12 @@ var presets = map[string]string{"Crossplane": crossplane}
 type bundle struct {
 	Digest string            `json:"digest"`
 	Keys   map[string]string `json:"keys,omitempty"`
+	// Sequence is above that of any bundle that its clusters were given before.
+	Sequence int64 `json:"sequence,omitempty"`
 }
+
+// noKeys takes Towline's keys off a cluster.
+var noKeys, _ = compile(v1alpha1.ArgoCDSettings{})
 
 // ignored is an ignore rule as Argo CD reads it.
 type ignored struct {
@@ -92,6 +97,9 @@ func compile(spec v1alpha1.ArgoCDSettings) (bundle, error) {
 	text, _ := json.Marshal(keys) // strings cannot fail
 	if len(text) > maxBytes {
 		return bundle{}, fmt.Errorf("they take %d bytes, and the limit is %d", len(text), maxBytes)
+	}
+	if err := validateScripts(spec); err != nil { // last, so that the limit bounds the compilers' work
+		return bundle{}, err
 	}
 	sum := sha256.Sum256(text)
 	return bundle{Digest: hex.EncodeToString(sum[:6]), Keys: keys}, nil

@@ -56,10 +56,18 @@ presets:
 	}
 }
 
+func TestScriptsAreNotRun(t *testing.T) {
+	_, err := compile(parseYAML[v1alpha1.ArgoCDSettings](t, `
+ignoreDifferences: [{kind: A, jqPathExpressions: ["until(false; .)", "error"]}]
+healthChecks: [{kind: A, lua: "while true do end"}, {kind: B, lua: "error('ran')", useOpenLibs: true}]
+`))
+	hubtest.Must(t, err)
+}
+
 func TestBadSettingsAreRefused(t *testing.T) {
 	var large []string
 	for i := range 4 {
-		large = append(large, fmt.Sprintf(`{kind: K%d, lua: "--%s"}`, i, strings.Repeat("x", 16000)))
+		large = append(large, fmt.Sprintf(`{kind: K%d, lua: "%s"}`, i, strings.Repeat("(", 16000))) // refused uncompiled
 	}
 	for text, want := range map[string]string{
 		`ignoreDifferences: [{kind: A}]`:                                                                     "ignoreDifferences[0]: set jsonPointers",

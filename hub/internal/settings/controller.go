@@ -24,13 +24,13 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 )
 
-// annotationTrial, on a FleetEnrollment, holds its trial as JSON.
-const annotationTrial = "towline.io/argocd-settings"
+// annotationTrial holds a trial as JSON.
+const annotationTrial = v1alpha1.AnnotationSettingsTrial
 
-// trialOf is empty if the record is damaged or from a backup, since the fleet may have moved on. Every cluster then
-// keeps what it has until canaries have passed the spec.
+// trialOf is empty if the record is damaged or another enrolment's. Every cluster then keeps what it has until canaries
+// have passed the spec. One from a backup counts, so that its old sequences tell the agents not to go back.
 func trialOf(enrollment *v1alpha1.FleetEnrollment) (t trial) {
-	if json.Unmarshal([]byte(enrollment.Annotations[annotationTrial]), &t) != nil || t.UID != enrollment.UID {
+	if json.Unmarshal([]byte(enrollment.Annotations[annotationTrial]), &t) != nil || t.Enrollment != enrollment.Name {
 		return trial{}
 	}
 	return t
@@ -68,7 +68,7 @@ func (r *controller) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	var next step
-	if enrollment.Spec.ArgoCD.Settings != nil {
+	if enrollment.KeepsSettings() {
 		members := r.fleet.Members(enrollment.Name)
 		r.size.Store(int64(len(members)))
 		next = trialOf(&enrollment).next(enrollment.Spec.ArgoCD, members, r.clock.Now().UTC())
@@ -84,8 +84,8 @@ func (r *controller) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 // record fails with a conflict if the step was taken from an outdated enrolment.
 func (r *controller) record(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, s step) error {
-	managed := enrollment.Spec.ArgoCD.Settings != nil
-	s.UID = enrollment.UID
+	managed := s.cause.Reason != ""
+	s.Enrollment = enrollment.Name
 	text, err := json.Marshal(s.trial)
 	if err != nil {
 		return err

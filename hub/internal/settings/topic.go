@@ -57,7 +57,7 @@ func (t *topic) enrollmentChanged(before, after *v1alpha1.FleetEnrollment) {
 		return
 	}
 	var current *trial
-	if after.Spec.ArgoCD.Settings != nil {
+	if after.KeepsSettings() {
 		current = new(trialOf(after))
 	}
 	t.trials.Store(after.Name, current)
@@ -89,7 +89,7 @@ func (t *topic) wanted(cluster string) *towlinev1.ArgoCDSettings {
 		return &towlinev1.ArgoCDSettings{}
 	}
 	if b := current.bundleFor(cluster); b.Digest != "" {
-		return &towlinev1.ArgoCDSettings{Digest: b.Digest, Keys: b.Keys}
+		return &towlinev1.ArgoCDSettings{Digest: b.Digest, Keys: b.Keys, Enrollment: current.Enrollment, Sequence: b.Sequence}
 	}
 	return nil
 }
@@ -100,6 +100,16 @@ func (t *topic) Open(cluster string, wake func()) stream.Exchange {
 	return e
 }
 
+// version has more than the digest, since an agent may have refused the same keys under an older sequence.
+type version struct {
+	digest, enrollment string
+	sequence           int64
+}
+
+func versionOf(s *towlinev1.ArgoCDSettings) version {
+	return version{s.GetDigest(), s.GetEnrollment(), s.GetSequence()}
+}
+
 // exchange is the settings of one stream.
 type exchange struct {
 	topic   *topic
@@ -107,8 +117,8 @@ type exchange struct {
 	wake    func()
 
 	mu sync.Mutex
-	// held is the digest in the agent's Hello until one is sent. A later report may be older than that.
-	held     string
+	// held is what the agent's Hello named until settings are sent. A later report may be older than that.
+	held     version
 	sent     bool
 	reported v1alpha1.SettingsStatus
 }
@@ -129,7 +139,7 @@ func (e *exchange) Absorb(update *towlinev1.Status) error {
 		}
 	}
 	if !e.sent {
-		e.held = e.reported.Digest
+		e.held = version{report.Digest, report.Enrollment, report.Sequence}
 	}
 	return nil
 }
@@ -138,7 +148,7 @@ func (e *exchange) Fill(batch *towlinev1.Orders) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if due := e.due(); due != nil {
-		batch.ArgocdSettings, e.held, e.sent = due, due.Digest, true
+		batch.ArgocdSettings, e.held, e.sent = due, versionOf(due), true
 	}
 }
 
@@ -149,7 +159,7 @@ func (e *exchange) behind() bool {
 }
 
 func (e *exchange) due() *towlinev1.ArgoCDSettings {
-	if wanted := e.topic.wanted(e.cluster); wanted.GetDigest() != e.held {
+	if wanted := e.topic.wanted(e.cluster); versionOf(wanted) != e.held {
 		return wanted
 	}
 	return nil

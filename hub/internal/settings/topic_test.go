@@ -16,7 +16,7 @@ func TestAnAgentIsSentOnlyWhatDiffers(t *testing.T) {
 	topic := &topic{enrollmentOf: func(string) string { return member }}
 	exchange := topic.Open("c0", func() { woken = true })
 	report := func(digest string) {
-		hubtest.Must(t, exchange.Absorb(&towlinev1.Status{ArgocdSettings: &towlinev1.SettingsReport{Digest: digest}}))
+		hubtest.Must(t, exchange.Absorb(&towlinev1.Status{ArgocdSettings: &towlinev1.SettingsReport{Digest: digest, Enrollment: "a"}}))
 	}
 	record := func(name, text string) {
 		enrollment := &v1alpha1.FleetEnrollment{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{annotationTrial: text}}}
@@ -43,13 +43,15 @@ func TestAnAgentIsSentOnlyWhatDiffers(t *testing.T) {
 	expect("with no enrolment", nothing)
 	record("a", "damaged")
 	expect("with a damaged record", nothing)
-	record("a", `{"stable": {"digest": "one"}}`)
+	record("a", `{"enrollment": "a", "stable": {"digest": "one"}}`)
 	expect("with what the Hello named", nothing)
-	record("a", `{"stable": {"digest": "one"}, "target": {"digest": "two"}, "canaries": ["c0"]}`)
+	record("a", `{"enrollment": "a", "stable": {"digest": "one"}, "target": {"digest": "two"}, "canaries": ["c0"]}`)
 	expect("as a canary", "two")
 	report("one")
-	record("a", `{"stable": {"digest": "one"}}`)
+	record("a", `{"enrollment": "a", "stable": {"digest": "one"}}`)
 	expect("after a revert that crossed a late report", "one")
+	record("a", `{"enrollment": "a", "stable": {"digest": "one", "sequence": 3}}`)
+	expect("with a new sequence alone", "one")
 
 	record("b", "")
 	expect("after a change to another enrolment", nothing)

@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"towline.io/towline/api/v1alpha1"
@@ -19,16 +18,21 @@ import (
 
 const (
 	reasonRolledOut = "RolledOut"
-	// maxExcused bounds the record.
+	// These bound the record.
 	maxExcused = 100
+	maxFormer  = 500
+
+	wayBack = "the canaries keep the new settings until you correct them, or revert the spec, which takes effect at once"
 )
 
 // trial says which settings each of an enrolment's clusters is given.
 type trial struct {
-	// UID is the enrolment's when this was written. A restore changes it.
-	UID types.UID `json:"uid"`
+	// Enrollment is the name of the one that this was written for.
+	Enrollment string `json:"enrollment"`
 	// Stable is for every cluster but the canaries.
 	Stable bundle `json:"stable,omitzero"`
+	// Former were canaries. With nothing stable to go back to, they lose the keys that they tried.
+	Former []string `json:"former,omitempty"`
 	// Target is on trial. Without it, the rest is empty.
 	Target   bundle   `json:"target,omitzero"`
 	Canaries []string `json:"canaries,omitempty"`
@@ -46,6 +50,9 @@ func (t trial) bundleFor(cluster string) bundle {
 	if slices.Contains(t.Canaries, cluster) {
 		return t.Target
 	}
+	if t.Stable.Digest == "" && slices.Contains(t.Former, cluster) {
+		return bundle{Digest: noKeys.Digest, Sequence: t.Stable.Sequence}
+	}
 	return t.Stable
 }
 
@@ -58,12 +65,49 @@ type step struct {
 
 // next takes a trial towards the enrolment's settings. members are its clusters, sorted by name.
 func (t trial) next(spec v1alpha1.ArgoCD, members []fleet.Cluster, now time.Time) step {
+	members = keep(members, func(c fleet.Cluster) bool { return canary.Eligible(c) && !c.Suspended() && !c.Autonomous() })
+	var s step
+	if spec.Settings == nil {
+		s = t.withdraw(members)
+	} else {
+		s = t.advance(spec, members, now)
+	}
+	// The clock keeps the sequence rising when the record was lost, or restored from an older one.
+	sequence := max(t.Stable.Sequence+1, t.Target.Sequence+1, now.UnixMilli())
+	if s.Target.Digest != "" && (s.Target.Digest != t.Target.Digest || !slices.Equal(s.Canaries, t.Canaries)) {
+		s.Target.Sequence = sequence
+	}
+	if s.Stable.Sequence = t.Stable.Sequence; s.Stable.Digest != t.Stable.Digest || !sets.New(s.Canaries...).HasAll(t.Canaries...) {
+		s.Stable.Sequence = sequence
+	}
+	return s
+}
+
+// withdraw takes the canaries off settings that never passed, before an enrolment lets go. It then returns no cause.
+func (t trial) withdraw(members []fleet.Cluster) step {
+	t = trial{Stable: t.Stable, Former: t.former(nil)}
+	waiting := keep(members, func(c fleet.Cluster) bool {
+		b := t.bundleFor(c.Name)
+		return slices.Contains(t.Former, c.Name) && !b.appliedOn(c) && !b.is(c, v1alpha1.SettingsSkipped)
+	})
+	if len(waiting) == 0 {
+		return step{}
+	}
+	return t.report(0, "Reverting", "waiting for %d canaries (%s) to give up the settings that they tried; see status.settings of their FleetClusters", len(waiting), some(waiting))
+}
+
+// former is what Former becomes when the canaries change.
+func (t trial) former(canaries []string) []string {
+	former := slices.DeleteFunc(slices.Concat(t.Canaries, t.Former), func(name string) bool { return slices.Contains(canaries, name) })
+	return former[:min(len(former), maxFormer)]
+}
+
+func (t trial) advance(spec v1alpha1.ArgoCD, members []fleet.Cluster, now time.Time) step {
 	wanted, err := compile(*spec.Settings)
 	if err != nil {
 		t.Well = time.Time{} // nobody watches the canaries meanwhile
 		return t.report(0, "Invalid", "every cluster keeps what it has, since spec.argoCD.settings cannot be used: %v", err)
 	}
-	members = keep(members, func(c fleet.Cluster) bool { return canary.Eligible(c) && !c.Suspended() && !c.Autonomous() })
 	if t.Stable.Digest == wanted.Digest {
 		return rolledOut(wanted, members)
 	}
@@ -81,7 +125,7 @@ func (t trial) next(spec v1alpha1.ArgoCD, members []fleet.Cluster, now time.Time
 		if len(canaries) == 0 {
 			return t.report(wait, "NoCanary", "no cluster is ready to be a canary; if this lasts, check spec.argoCD.settingsRollout.canarySelector")
 		}
-		t.Excused = t.excuses(canaries)
+		t.Excused, t.Former = t.excuses(canaries), t.former(fleet.Names(canaries))
 		t.Canaries, t.Selector, t.Well = fleet.Names(canaries), rollout.CanarySelector, time.Time{}
 	}
 	s := t.judge(canaries, rollout.Soak, now)
@@ -113,7 +157,7 @@ func (t trial) judge(canaries []fleet.Cluster, soak *metav1.Duration, now time.T
 	well := t.Well
 	t.Well = time.Time{}
 	if failed := keep(canaries, t.Target.failedOn); len(failed) > 0 {
-		return t.report(0, "Halted", "canary %s cannot take the settings: %s", failed[0].Name, failed[0].Fleet.Status.Settings.Message)
+		return t.report(0, "Halted", "canary %s cannot take the settings; %s. %s", failed[0].Name, wayBack, failed[0].Fleet.Status.Settings.Message)
 	}
 	if missing := keep(canaries, func(c fleet.Cluster) bool { return !t.Target.appliedOn(c) }); len(missing) > 0 {
 		return t.report(0, "AwaitingCanaries", "waiting for %d of %d canaries (%s) to be fresh and have the settings", len(missing), len(canaries), some(missing))
@@ -124,7 +168,7 @@ func (t trial) judge(canaries []fleet.Cluster, soak *metav1.Duration, now time.T
 			switch {
 			case !unwell(app) || slices.Contains(t.Excused, app.Name):
 			case app.State == v1alpha1.AppFailed:
-				return t.report(0, "Halted", "app %s fails on canary %s; mend it, or correct or revert the settings. %s: %s", app.Name, c.Name, app.Layer, app.Message)
+				return t.report(0, "Halted", "app %s fails on canary %s; %s. %s: %s", app.Name, c.Name, wayBack, app.Layer, app.Message)
 			case unsettled == "":
 				unsettled = app.Name + " to be healthy on canary " + c.Name
 			}

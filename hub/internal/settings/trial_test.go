@@ -26,7 +26,7 @@ type world struct {
 // newWorld has rolled out settings "old", and begun to try "new" on the first cluster.
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, now: time.Unix(1e9, 0).UTC()}
-	w.enrollment.UID = "first"
+	w.enrollment.Name = "all"
 	for i := range 3 {
 		name := fmt.Sprint("c", i)
 		w.clusters = append(w.clusters, fleet.Cluster{
@@ -76,7 +76,13 @@ func (w *world) expect(after time.Duration, reason, given string) {
 	w.t.Helper()
 	w.now = w.now.Add(after)
 	s := trialOf(&w.enrollment).next(w.enrollment.Spec.ArgoCD, w.clusters, w.now)
-	s.UID = w.enrollment.UID
+	s.Enrollment = w.enrollment.Name
+	for _, c := range w.clusters {
+		before, after := trialOf(&w.enrollment).bundleFor(c.Name), s.bundleFor(c.Name)
+		if after.Digest != "" && (after.Sequence < before.Sequence || after.Sequence == before.Sequence && after.Digest != before.Digest) {
+			w.t.Fatalf("%s would go from %v to %v", c.Name, before, after)
+		}
+	}
 	text, err := json.Marshal(s.trial)
 	hubtest.Must(w.t, err)
 	w.enrollment.Annotations = map[string]string{annotationTrial: string(text)}
@@ -154,10 +160,55 @@ func TestTrial(t *testing.T) {
 			w.want("(")
 			w.expect(soak, "Invalid", "new old old")
 		},
-		"a restored record is not believed": func(w *world) {
+		"another enrolment's record is not believed": func(w *world) {
 			w.want("old")
-			w.enrollment.UID = "second"
+			w.enrollment.Name = "copy"
 			w.expect(0, "Soaking", "old  ")
+		},
+		"a restored record keeps its sequence, and a new one outranks all that came since": func(w *world) {
+			backup, old := w.enrollment.DeepCopy(), w.given(0).Sequence
+			w.soak()
+			w.expect(soak, "Applying", "new new new")
+			newest := w.given(0).Sequence
+			w.enrollment = *backup
+			w.enrollment.UID = "restored"
+			w.want("old")
+			w.answer(0, v1alpha1.SettingsFailed)
+			if w.expect(soak, "NotApplied", "old old old"); w.given(0).Sequence != old {
+				w.t.Fatal("the restored settings would replace newer ones")
+			}
+			w.enrollment.Annotations = nil
+			if w.expect(0, "Halted", "old  "); w.given(0).Sequence <= newest {
+				w.t.Fatal("the canary would refuse the new trial")
+			}
+		},
+		"a trial leaves the other clusters' sequence alone": func(w *world) {
+			before := w.given(1).Sequence
+			if w.soak(); w.given(1).Sequence != before {
+				w.t.Fatal("a cluster that is no canary would be written")
+			}
+		},
+		"removing the field first takes the canaries back": func(w *world) {
+			w.soak()
+			w.enrollment.Spec.ArgoCD.Settings = nil
+			w.expect(0, "Reverting", "old old old")
+			w.answer(0, v1alpha1.SettingsApplied)
+			w.expect(0, "", "  ")
+		},
+		"reverting the first settings takes them off all that tried them": func(w *world) {
+			w.enrollment.Annotations = nil
+			w.expect(0, "AwaitingCanaries", "new  ")
+			w.enrollment.Spec.ArgoCD.SettingsRollout.CanarySelector = &metav1.LabelSelector{MatchLabels: map[string]string{"name": "c1"}}
+			w.expect(0, "AwaitingCanaries", " new ")
+			w.enrollment.Spec.ArgoCD.Settings = nil
+			w.expect(0, "Reverting", "  ")
+			if w.given(0).Digest != noKeys.Digest || w.given(1).Digest != noKeys.Digest || w.given(2).Digest != "" {
+				w.t.Fatalf("the record is %s", w.enrollment.Annotations)
+			}
+			w.answer(1, v1alpha1.SettingsApplied)
+			w.expect(0, "Reverting", "  ")
+			w.answer(0, v1alpha1.SettingsApplied)
+			w.expect(0, "", "  ")
 		},
 		"a cluster that cannot take stable settings is reported": func(w *world) {
 			w.want("old")

@@ -19,7 +19,7 @@ const maxChecks = 200
 
 var jsonPointer = regexp.MustCompile(`^(/([^/~]|~[01])*)+$`)
 
-// validate checks what the schema cannot. It uses the Lua and jq libraries that Argo CD does, and runs no script.
+// validate checks what the schema cannot.
 func validate(spec v1alpha1.ArgoCDSettings) error {
 	for i, rule := range spec.IgnoreDifferences {
 		if err := validateRule(rule); err != nil {
@@ -29,11 +29,6 @@ func validate(spec v1alpha1.ArgoCDSettings) error {
 	for i, entry := range spec.KnownTypeFields {
 		if hasWildcard(entry.Kinds) {
 			return fmt.Errorf("knownTypeFields[%d]: Argo CD takes no wildcard here; name the group and kind", i)
-		}
-	}
-	for i, check := range spec.HealthChecks {
-		if err := validateLua(check.Lua); err != nil {
-			return fmt.Errorf("healthChecks[%d]: %w", i, err)
 		}
 	}
 	for i, preset := range spec.Presets {
@@ -62,13 +57,25 @@ func validateRule(rule v1alpha1.IgnoreRule) error {
 			return fmt.Errorf("%.80q would match nothing, since a JSON pointer has no wildcard; use jqPathExpressions", pointer)
 		}
 	}
-	for _, expression := range rule.JQPathExpressions {
-		query, err := gojq.Parse("del(" + expression + ")") // as Argo CD uses it
-		if err == nil {
-			_, err = gojq.Compile(query)
+	return nil
+}
+
+// validateScripts compiles with the Lua and jq libraries that Argo CD uses, and runs nothing.
+func validateScripts(spec v1alpha1.ArgoCDSettings) error {
+	for i, rule := range spec.IgnoreDifferences {
+		for _, expression := range rule.JQPathExpressions {
+			query, err := gojq.Parse("del(" + expression + ")") // as Argo CD uses it
+			if err == nil {
+				_, err = gojq.Compile(query)
+			}
+			if err != nil {
+				return fmt.Errorf("ignoreDifferences[%d]: %.80q is no jq path: %w", i, expression, err)
+			}
 		}
-		if err != nil {
-			return fmt.Errorf("%.80q is no jq path: %w", expression, err)
+	}
+	for i, check := range spec.HealthChecks {
+		if err := validateLua(check.Lua); err != nil {
+			return fmt.Errorf("healthChecks[%d]: %w", i, err)
 		}
 	}
 	return nil

@@ -80,8 +80,12 @@ func (SettingsState) EnumDescriptor() ([]byte, []int) {
 type ArgoCDSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Identifies the keys. If it is empty, the agent stops keeping settings and leaves what it wrote.
-	Digest        string            `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	Keys          map[string]string `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Digest string            `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Keys   map[string]string `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The FleetEnrollment's name.
+	Enrollment string `protobuf:"bytes,3,opt,name=enrollment,proto3" json:"enrollment,omitempty"`
+	// Rises within an enrolment. The agent stores it with the keys, and changes none for a lower one.
+	Sequence      int64 `protobuf:"varint,4,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,12 +134,28 @@ func (x *ArgoCDSettings) GetKeys() map[string]string {
 	return nil
 }
 
+func (x *ArgoCDSettings) GetEnrollment() string {
+	if x != nil {
+		return x.Enrollment
+	}
+	return ""
+}
+
+func (x *ArgoCDSettings) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
 // SettingsReport is how the ArgoCDSettings that the agent holds stand. The digest is empty if it holds none.
 type SettingsReport struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
 	State         SettingsState          `protobuf:"varint,2,opt,name=state,proto3,enum=towline.v1.SettingsState" json:"state,omitempty"`
 	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Enrollment    string                 `protobuf:"bytes,4,opt,name=enrollment,proto3" json:"enrollment,omitempty"`
+	Sequence      int64                  `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,22 +211,44 @@ func (x *SettingsReport) GetMessage() string {
 	return ""
 }
 
+func (x *SettingsReport) GetEnrollment() string {
+	if x != nil {
+		return x.Enrollment
+	}
+	return ""
+}
+
+func (x *SettingsReport) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
 var File_towline_v1_settings_proto protoreflect.FileDescriptor
 
 const file_towline_v1_settings_proto_rawDesc = "" +
 	"\n" +
 	"\x19towline/v1/settings.proto\x12\n" +
-	"towline.v1\"\x9b\x01\n" +
+	"towline.v1\"\xd7\x01\n" +
 	"\x0eArgoCDSettings\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x128\n" +
-	"\x04keys\x18\x02 \x03(\v2$.towline.v1.ArgoCDSettings.KeysEntryR\x04keys\x1a7\n" +
+	"\x04keys\x18\x02 \x03(\v2$.towline.v1.ArgoCDSettings.KeysEntryR\x04keys\x12\x1e\n" +
+	"\n" +
+	"enrollment\x18\x03 \x01(\tR\n" +
+	"enrollment\x12\x1a\n" +
+	"\bsequence\x18\x04 \x01(\x03R\bsequence\x1a7\n" +
 	"\tKeysEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"s\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaf\x01\n" +
 	"\x0eSettingsReport\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12/\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x19.towline.v1.SettingsStateR\x05state\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage*\x82\x01\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1e\n" +
+	"\n" +
+	"enrollment\x18\x04 \x01(\tR\n" +
+	"enrollment\x12\x1a\n" +
+	"\bsequence\x18\x05 \x01(\x03R\bsequence*\x82\x01\n" +
 	"\rSettingsState\x12\x1e\n" +
 	"\x1aSETTINGS_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SETTINGS_STATE_APPLIED\x10\x01\x12\x19\n" +
