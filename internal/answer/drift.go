@@ -36,7 +36,7 @@ type DriftFinding struct {
 	Cause    DriftCause `json:"cause"`
 	// Manager is the field manager that wrote the live value, unless that is Argo CD.
 	Manager string `json:"manager,omitempty"`
-	// Git and Live are short JSON, and empty for a value that is absent or may be secret.
+	// Git and Live are short JSON or "(hidden)", and empty for a value that is absent, random or a Secret's.
 	Git  string `json:"git,omitempty"`
 	Live string `json:"live,omitempty"`
 	// Order lists the positions in Git, from 1, of a reordered list's items as the cluster has them.
@@ -51,7 +51,7 @@ type DriftRule struct {
 	ManagedFieldsManager string `json:"managedFieldsManager,omitempty"`
 	// Respect says that a sync must leave the live value alone, too.
 	Respect bool `json:"respect,omitempty"`
-	// Freezes says that a sync which does so would keep the whole list around the field, as in any custom resource.
+	// Freezes says that a sync which does so would keep the whole list around the field, as it does with a list that it cannot merge.
 	Freezes bool `json:"freezes,omitempty"`
 
 	// KnownField is to be compared as a KnownType.

@@ -6,12 +6,22 @@ import (
 	"slices"
 )
 
+// maxItems bounds a list that is compared item by item, whose cost grows with the square.
+const maxItems = 1000
+
 // change is one value that differs. An absent value is nil.
 type change struct {
 	path      path
 	git, live any
 	// order is set for a list that has the same items in another order.
 	order []int
+}
+
+// lengths counts the items on both sides of a change to a whole list.
+func (c change) lengths() (git, live int) {
+	gitItems, _ := c.git.([]any)
+	liveItems, _ := c.live.([]any)
+	return len(gitItems), len(liveItems)
 }
 
 // compare returns the deepest values that differ.
@@ -30,6 +40,9 @@ func compare(at path, git, live any) []change {
 	}
 	gitItems, _ := git.([]any)
 	liveItems, _ := live.([]any)
+	if max(len(gitItems), len(liveItems)) > maxItems {
+		return []change{{path: at, git: git, live: live}}
+	}
 	if order := reordering(gitItems, liveItems); order != nil {
 		return []change{{path: at, git: git, live: live, order: order}}
 	}

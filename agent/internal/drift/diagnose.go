@@ -56,6 +56,7 @@ func diagnose(o object) []answer.DriftFinding {
 	if len(changes) == 0 {
 		return whole(o.Resource, answer.DriftUnknown)
 	}
+	changes = changes[:min(len(changes), maxFindings+1)]
 	findings := make([]answer.DriftFinding, len(changes))
 	held := map[string][]int{}
 	for i, c := range changes {
@@ -63,8 +64,12 @@ func diagnose(o object) []answer.DriftFinding {
 		var exact bool
 		f.Manager, exact = managerOf(o.live, c.path)
 		f.Cause, f.Rule = o.explain(c, f.Manager)
-		if !o.IsSecret() && f.Cause != answer.DriftRandom && c.order == nil { // a random value is often a password
+		switch {
+		case o.IsSecret() || f.Cause == answer.DriftRandom || c.order != nil:
+		case f.Cause == answer.DriftNormalized:
 			f.Git, f.Live = short(c.git), short(c.live)
+		default:
+			f.Git, f.Live = concealed(c.git), concealed(c.live)
 		}
 		if f.Cause == answer.DriftController && exact && c.git != nil && c.live != nil { // all that a rule by manager covers
 			held[f.Manager] = append(held[f.Manager], i)
@@ -106,7 +111,10 @@ func (o object) changes() []change {
 // explain goes from the most specific evidence to the least.
 func (o object) explain(c change, manager string) (answer.DriftCause, answer.DriftRule) {
 	var mend answer.DriftRule
+	gitItems, liveItems := c.lengths()
 	switch known := knownType(c); {
+	case isPerson(manager):
+		return answer.DriftEdited, mend
 	case c.path.under("metadata", "annotations", argo.AnnotationTrackingID) && c.live != nil:
 		return answer.DriftShared, mend
 	case c.path.under("metadata", "annotations", argo.AnnotationTrackingID):
@@ -114,9 +122,10 @@ func (o object) explain(c change, manager string) (answer.DriftCause, answer.Dri
 	case c.path.under("metadata", "labels", trackingLabel) && o.trackedByLabel(o.target):
 		return answer.DriftTrackingLabel, mend
 	case o.Group == "rbac.authorization.k8s.io" && c.path.under("rules") && step{key: "aggregationRule"}.in(o.target) != nil:
+		if !isEmpty(step{key: "rules"}.in(o.target)) {
+			return answer.DriftAggregated, mend // the role does not grant what Git says it does
+		}
 		return answer.DriftAggregated, answer.DriftRule{JSONPointer: "/rules", Respect: true}
-	case isPerson(manager):
-		return answer.DriftEdited, mend
 	case manager == "" && o.renderedAnew(c) && o.templated:
 		return answer.DriftRandom, mend
 	case manager == "" && o.renderedAnew(c):
@@ -131,8 +140,10 @@ func (o object) explain(c change, manager string) (answer.DriftCause, answer.Dri
 		return answer.DriftNotInSchema, mend
 	case c.live == nil && isEmpty(c.git):
 		return answer.DriftEmpty, mend
-	case c.live == nil && manager == "":
-		return answer.DriftEdited, mend
+	case c.live == nil && (manager == "" || c.path.list() == nil), liveItems < gitItems:
+		return answer.DriftEdited, mend // Kubernetes does not record who removed something
+	case max(gitItems, liveItems) > maxItems || len(managedFields(o.live)) == 0:
+		return answer.DriftUnknown, mend // it may be a person's edit
 	case o.filledByCrossplane(c):
 		at := slices.Clone(c.path)
 		if list := at.list(); list != nil {
@@ -147,7 +158,9 @@ func (o object) explain(c change, manager string) (answer.DriftCause, answer.Dri
 
 func (o object) ignore(at path, respect bool) answer.DriftRule {
 	if at.list() != nil {
-		return answer.DriftRule{JQPathExpression: at.jq(), Respect: respect && o.builtIn(), Freezes: !o.builtIn()}
+		// A sync merges only a built-in kind's lists, and of those hardly any whose items have no names.
+		merged := o.builtIn() && !slices.ContainsFunc(at, func(s step) bool { return s.isItem && s.name == "" })
+		return answer.DriftRule{JQPathExpression: at.jq(), Respect: respect && merged, Freezes: !merged}
 	}
 	return answer.DriftRule{JSONPointer: at.pointer(), Respect: respect}
 }
@@ -165,7 +178,7 @@ func (o object) renderedAnew(c change) bool {
 
 func (o object) filledByCrossplane(c change) bool {
 	return o.Group == "apiextensions.crossplane.io" && o.Kind == "CompositeResourceDefinition" && isEmpty(c.git) &&
-		(c.path.under("spec", "claimNames") || c.path.under("spec", "names") || c.path.under("spec", "versions") && len(c.path) > 3)
+		(c.path.under("spec", "claimNames") || c.path.under("spec", "names") || c.path.under("spec", "versions") && len(c.path) > 3 && c.path[3].key == "schema")
 }
 
 func (o object) trackedByLabel(state any) bool {
@@ -211,10 +224,20 @@ func annotation(state any, key string) string {
 	return value
 }
 
-func short(value any) string {
-	if value == nil {
+// concealed hides whatever can hold text, since no rule tells a credential from other text.
+func concealed(value any) string {
+	switch value.(type) {
+	case nil:
 		return ""
+	case string, []any, map[string]any:
+		if !isEmpty(value) {
+			return "(hidden)"
+		}
 	}
+	return toJSON(value)
+}
+
+func short(value any) string {
 	text := toJSON(value)
 	if cut := fmt.Sprintf("%.*s", maxValueLength, text); cut != text {
 		return cut + "..."

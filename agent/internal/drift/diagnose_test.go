@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -38,7 +39,7 @@ func describe(findings []answer.DriftFinding) []string {
 }
 
 func TestDiagnose(t *testing.T) {
-	const custom = "example.io/Thing"
+	const custom, role = "example.io/Thing", "rbac.authorization.k8s.io/ClusterRole"
 	for name, c := range map[string]struct {
 		kind, git, live string
 		// applied is git by default, and "null" after a server-side apply.
@@ -65,6 +66,35 @@ func TestDiagnose(t *testing.T) {
 		"a rule by manager would hide a whole list, and respect would freeze it": {
 			kind: custom, git: `{c: [1, 2, 3, 4]}`, live: `{c: [5, 6, 7, 8]}`, manager: "m", holds: `{"f:c": {}}`,
 			want: []string{".c[0] Controller .c[0]", ".c[1] Controller .c[1]", ".c[2] Controller .c[2]", ".c[3] Controller .c[3]"},
+		},
+		"respect would freeze a built-in kind's unnamed list too": {
+			git: `{args: [a, b]}`, live: `{args: [a, c]}`, manager: "m", holds: `{"f:args": {}}`, want: []string{".args[1] Controller .args[1]"},
+		},
+		"an unnamed item was removed": {git: `{ports: [{port: 1}, {port: 2}]}`, live: `{ports: [{port: 1}]}`, want: []string{".ports Edited"}},
+		"a key was removed from a map that a controller made": {
+			git: `{data: {a: 1}}`, live: `{data: {}}`, manager: "m", holds: `{"f:data": {}}`, want: []string{".data.a Edited"},
+		},
+		"no record of managers": {git: `{a: 1}`, live: `{a: 2}`, manager: "none", want: []string{".a Unknown"}},
+		"a person's edit of the tracking label": {
+			git: `{metadata: {labels: {app.kubernetes.io/instance: app}}}`, live: `{metadata: {labels: {app.kubernetes.io/instance: x}}}`,
+			manager: "oc.exe", holds: `{"f:metadata": {"f:labels": {"f:app.kubernetes.io/instance": {}}}}`,
+			want: []string{`.metadata.labels."app.kubernetes.io/instance" Edited`},
+		},
+		"aggregated": {
+			kind: role, git: `{aggregationRule: {}, rules: []}`, live: `{aggregationRule: {}, rules: [a]}`, want: []string{".rules Aggregated /rules respect"},
+		},
+		"aggregation overwrites the rules in Git": {
+			kind: role, git: `{aggregationRule: {}, rules: [b, c]}`, live: `{aggregationRule: {}, rules: [a]}`, want: []string{".rules Aggregated"},
+		},
+		"Crossplane fills in only a version's schema": {
+			kind: "apiextensions.crossplane.io/CompositeResourceDefinition",
+			git:  `{spec: {versions: [{name: v1, served: false, schema: {a: ""}}]}}`, live: `{spec: {versions: [{name: v1, served: true, schema: {a: b}}]}}`,
+			want: []string{".spec.versions[name=v1].schema.a Crossplane .spec.versions[]?.schema.a",
+				`.spec.versions[name=v1].served Webhook .spec.versions[]? | select(.name == "v1") | .served`},
+		},
+		"a key that knownTypeFields cannot spell": {kind: custom, git: `{a b: 0.1}`, live: `{a b: 100m}`, want: []string{`."a b" Normalized`}},
+		"a list that is too long": {
+			git: "{c: [" + strings.Repeat("1, ", maxItems) + "1]}", live: "{c: [" + strings.Repeat("2, ", maxItems) + "2]}", want: []string{".c Unknown"},
 		},
 		"normalised": {
 			kind: custom, git: `{a: 0.1, b: [{d: 90m}], c: {nvidia.com/gpu: 1}}`, live: `{a: 100m, b: [{d: 1h30m0s, default: 1}], c: {nvidia.com/gpu: "1"}}`,
@@ -101,12 +131,12 @@ func TestDiagnose(t *testing.T) {
 			if c.applied != "" {
 				o.applied = value(t, c.applied)
 			}
-			if c.manager != "" {
+			if c.manager != "none" {
 				live := o.live.(map[string]any)
 				if live["metadata"] == nil {
 					live["metadata"] = map[string]any{}
 				}
-				live["metadata"].(map[string]any)["managedFields"] = value(t, fmt.Sprintf("[{manager: %s, fieldsV1: %s}]", c.manager, c.holds))
+				live["metadata"].(map[string]any)["managedFields"] = value(t, fmt.Sprintf("[{manager: %q, fieldsV1: %s }]", c.manager, c.holds))
 			}
 			if diff := cmp.Diff(c.want, describe(diagnose(o))); diff != "" {
 				t.Error(diff)
@@ -123,8 +153,58 @@ func TestNoValueOfASecretIsShown(t *testing.T) {
 	}
 }
 
+func TestNoTextIsShown(t *testing.T) {
+	git := value(t, `{metadata: {annotations: {token: planted-1}}, c: [{name: a, env: [{name: KEY, value: planted-2}]}], cpu: "0.1", replicas: 1}`)
+	live := value(t, `{metadata: {annotations: {token: planted-3}}, c: [{name: a, env: [{name: KEY, value: planted-4}]}, {name: b, args: [planted-5]}], cpu: 100m, replicas: 2}`)
+	var got []string
+	for _, f := range diagnose(object{Resource: answer.Resource{Group: "example.io"}, target: git, applied: git, predicted: git, live: live, normalized: live}) {
+		if got = append(got, f.Git+" "+f.Live); strings.Contains(toJSON(f), "planted") {
+			t.Error(toJSON(f))
+		}
+	}
+	if diff := cmp.Diff([]string{"(hidden) (hidden)", " (hidden)", `"0.1" "100m"`, "(hidden) (hidden)", "1 2"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+type argoCDWith struct {
+	inspect.ArgoCD
+	managed []inspect.Managed
+}
+
+func (a argoCDWith) Managed(context.Context) ([]inspect.Managed, error) { return a.managed, nil }
+
+func TestFindingsAreCapped(t *testing.T) {
+	var app argo.Application
+	err := yaml.Unmarshal([]byte(`status: {sync: {status: OutOfSync, revision: r}, operationState: {phase: Succeeded, syncResult: {revision: r}},
+  resources: [{kind: Thing, status: OutOfSync}]}`), &app)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const note = "only the first 200 differences are shown"
+	for n, want := range map[int]string{200: "", 201: note, 5000: note} {
+		git, live := map[string]int{}, map[string]int{}
+		for i := range n {
+			git[fmt.Sprint(i)], live[fmt.Sprint(i)] = 1, 2
+		}
+		managed := []inspect.Managed{{Resource: answer.Resource{Kind: "Thing"}, Target: toJSON(git), PredictedLive: toJSON(git), Live: toJSON(live), NormalizedLive: toJSON(live)}}
+		got, err := Answer(t.Context(), &inspect.Subject{Application: &app, ArgoCD: argoCDWith{managed: managed}})
+		if drift, _ := got.(answer.Drift); err != nil || len(drift.Findings) != 200 || drift.Note != want {
+			t.Errorf("%d differences: %d findings, note %q, %v", n, len(drift.Findings), drift.Note, err)
+		}
+	}
+}
+
+func TestAPersonIsNamedAmongSeveralHolders(t *testing.T) {
+	live := value(t, `{a: 1, metadata: {managedFields: [{manager: m, fieldsV1: {"f:a": {}}}, {manager: kubectl, fieldsV1: {"f:a": {}}}, {manager: z, fieldsV1: {"f:a": {}}}]}}`)
+	if got, _ := managerOf(live, path{{key: "a"}}); got != "kubectl" {
+		t.Errorf("the manager is %q", got)
+	}
+}
+
 func TestOnlyAGoodSyncGetsADiagnosis(t *testing.T) {
-	managed := []inspect.Managed{{Resource: answer.Resource{Kind: "Thing"}, Target: `{"a":1}`, PredictedLive: `{"a":1}`, Live: `{"a":2}`, NormalizedLive: `{"a":2}`}}
+	managed := []inspect.Managed{{Resource: answer.Resource{Kind: "Thing"}, Target: `{"a":1}`, PredictedLive: `{"a":1}`, NormalizedLive: `{"a":2}`,
+		Live: `{"a":2,"metadata":{"managedFields":[{"manager":"argocd-controller"}]}}`}}
 	for status, want := range map[string]string{
 		`operationState: {phase: Succeeded, syncResult: {revision: new}}`:                                    ".a Webhook /a",
 		`operationState: {phase: Running, syncResult: {revision: new}}, history: [{revision: new}]`:          ".a Webhook /a",

@@ -40,12 +40,13 @@ func Answer(ctx context.Context, s *inspect.Subject) (any, error) {
 	if schemas.err != nil {
 		return nil, fmt.Errorf("read the cluster's OpenAPI schema: %w", schemas.err)
 	}
-	if n := len(result.Findings); n > maxFindings {
-		result.Findings, result.Note = result.Findings[:maxFindings], fmt.Sprintf("only the first %d of %d differences are shown", maxFindings, n)
+	if len(result.Findings) > maxFindings {
+		result.Findings, result.Note = result.Findings[:maxFindings], fmt.Sprintf("only the first %d differences are shown", maxFindings)
 	}
 	return result, nil
 }
 
+// findings stops soon after maxFindings.
 func findings(app *argo.Application, managed []inspect.Managed, lacks func(metav1.GroupVersionKind, path) bool) []answer.DriftFinding {
 	states := map[answer.Resource]inspect.Managed{}
 	for _, m := range managed {
@@ -56,6 +57,9 @@ func findings(app *argo.Application, managed []inspect.Managed, lacks func(metav
 
 	var all []answer.DriftFinding
 	for _, r := range app.Status.Resources {
+		if len(all) > maxFindings {
+			break
+		}
 		id := answer.Resource{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
 		switch m, known := states[id]; {
 		case r.Status != "OutOfSync":

@@ -2,24 +2,28 @@ package drift
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
 // managerOf returns who, other than Argo CD, wrote a live value. It is not exact if the manager holds a list or map
 // around the value, which Kubernetes tracks only as a whole.
 func managerOf(live any, at path) (manager string, exact bool) {
-	argoCDs := false
+	holder, argoCDs := "", false
 	for _, entry := range managedFields(live) {
 		fields, _ := step{key: "fieldsV1"}.in(entry).(map[string]any)
 		switch held, exact := holds(fields, live, at); {
 		case !held || len(fields) == 0:
 		case isArgoCD(managerName(entry)):
 			argoCDs = argoCDs || exact
-		case exact:
-			return managerName(entry), true
-		default:
+		case exact && !isPerson(holder): // among several, a person is the one to name
+			holder = managerName(entry)
+		case !exact && !isPerson(manager):
 			manager = managerName(entry)
 		}
+	}
+	if holder != "" {
+		return holder, true
 	}
 	// A map whose keys have all passed to others looks like one that is held as a whole, so exact claims come first.
 	if argoCDs {
@@ -74,5 +78,6 @@ func isArgoCD(manager string) bool {
 
 // isPerson knows the managers of the tools with which people edit objects. A browser's is "Mozilla".
 func isPerson(manager string) bool {
-	return strings.HasPrefix(manager, "kubectl") || manager == "oc" || manager == "Mozilla" || manager == "k9s" || manager == "argocd-server"
+	return strings.HasPrefix(manager, "kubectl") ||
+		slices.Contains([]string{"oc", "k9s", "helm", "curl", "Mozilla", "argocd-server"}, strings.TrimSuffix(manager, ".exe"))
 }

@@ -121,7 +121,7 @@ func (p path) dotted() string {
 	}
 	var keys []string
 	for _, s := range p {
-		if strings.Contains(s.key, ".") {
+		if !s.isItem && (s.key == "" || strings.ContainsAny(s.key, ". \t\n\f\r")) {
 			return ""
 		}
 		if !s.isItem {

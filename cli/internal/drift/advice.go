@@ -8,7 +8,7 @@ import (
 )
 
 var advice = map[answer.DriftCause]string{
-	answer.DriftUnknown:       "The field and the cause are not known. Argo CD on the cluster shows the difference.",
+	answer.DriftUnknown:       `The cause is not known. "towline diff" or Argo CD on the cluster shows the difference.`,
 	answer.DriftNotSynced:     "This is no drift: what Git has now was not synced yet, or its sync failed. Sync the app.",
 	answer.DriftEdited:        "It was changed or removed on the cluster. Sync the app to undo that, or make the same change in Git.",
 	answer.DriftController:    "A controller sets it. Leave it out of the manifest, or ignore it as below.",
@@ -30,6 +30,8 @@ func advise(f answer.DriftFinding) string {
 	case f.Cause == answer.DriftReordered:
 		return fmt.Sprintf("The cluster keeps these items in another order. Fix the manifest: list them in the order %s.",
 			strings.ReplaceAll(strings.Trim(fmt.Sprint(f.Order), "[]"), " ", ", "))
+	case f.Cause == answer.DriftAggregated && f.Rule.JSONPointer == "":
+		return "Kubernetes overwrites an aggregated role's rules, so those in Git grant nothing. Fix the manifest: move them to a role that it selects."
 	case f.Cause == answer.DriftNormalized && f.Rule.KnownType == "":
 		return "It is the same value in its canonical form, where knownTypeFields cannot reach. Fix the manifest: write that form."
 	}

@@ -94,6 +94,9 @@ func Find(ctx context.Context, c *hub.Client, app *v1alpha1.FleetApplication, op
 	report.Healthy = healthy
 	var err error
 	report.Fix, err = fix(app.Spec.Template.Spec.Raw, report.Groups)
+	if report.Fix.Application != nil {
+		report.Fix.Warnings = append(report.Fix.Warnings, overridden(app.Spec.Overrides)...)
+	}
 	return report, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"text/template"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -105,6 +106,58 @@ Drift on 8 of the 9 clusters whose state is known.
 `
 	if diff := cmp.Diff(want, text.String()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestLaterItemsAreIgnoredFirst(t *testing.T) {
+	var groups []Group
+	for _, jq := range []string{".a[0]", ".a[2]", ".a[10]", ".a[3].b"} {
+		groups = append(groups, Group{DriftFinding: answer.DriftFinding{Rule: answer.DriftRule{JQPathExpression: jq}}})
+	}
+	got, err := fix([]byte(`{}`), groups)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{".a[3].b", ".a[10]", ".a[2]", ".a[0]"}, got.Application.Spec.Template.Spec.IgnoreDifferences[0].JQPathExpressions); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAFixWarnsOfHidingAnotherClustersEdit(t *testing.T) {
+	got, err := fix([]byte(`{}`), []Group{
+		{DriftFinding: answer.DriftFinding{Field: ".a", Cause: answer.DriftController, Rule: answer.DriftRule{JSONPointer: "/a"}}, Clusters: []string{"one"}},
+		{DriftFinding: answer.DriftFinding{Field: ".a", Cause: answer.DriftEdited}, Clusters: []string{"two"}},
+		{DriftFinding: answer.DriftFinding{Field: ".b", Cause: answer.DriftEdited}, Clusters: []string{"three"}},
+	})
+	if err != nil || len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "Edited on two") {
+		t.Errorf("%q, %v", got.Warnings, err)
+	}
+}
+
+func TestAFixWarnsOfAnOverride(t *testing.T) {
+	overrides := make([]v1alpha1.Override, 2)
+	overrides[0].Patch.Raw, overrides[1].Patch.Raw = []byte(`{"spec": {"project": "a"}}`), []byte(`{"spec": {"ignoreDifferences": []}}`)
+	if got := overridden(overrides); len(got) != 1 || !strings.Contains(got[0], "overrides[1]") {
+		t.Errorf("%q", got)
+	}
+}
+
+func TestAnAggregatedRoleWithRulesIsToBeMended(t *testing.T) {
+	if got := advise(answer.DriftFinding{Cause: answer.DriftAggregated}); !strings.Contains(got, "Fix the manifest") {
+		t.Error(got)
+	}
+}
+
+func TestEscapedTextRendersAsItself(t *testing.T) {
+	for _, text := range []string{"/{{ .a }}", "{{{", "{{{{- x }}", `select(.name == "}}{{")`} {
+		parsed, err := template.New("").Parse(literal(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got strings.Builder
+		if err := parsed.Execute(&got, nil); err != nil || got.String() != text {
+			t.Errorf("%q renders as %q, %v", text, &got, err)
+		}
 	}
 }
 

@@ -1,9 +1,13 @@
 package drift
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"towline.io/towline/api/v1alpha1"
@@ -67,7 +71,9 @@ func fix(template []byte, groups []Group) (Fix, error) {
 	var f Fix
 	var fleet Patch[enrollmentSpec]
 	settings, respect := &fleet.Spec.ArgoCD.Settings, false
-	for _, g := range groups {
+	// Argo CD deletes what each expression picks in turn, which moves a list's later items. So those go first.
+	lastItemsFirst := func(a, b Group) int { return cmp.Compare(position(b.Rule), position(a.Rule)) }
+	for _, g := range slices.SortedStableFunc(slices.Values(groups), lastItemsFirst) {
 		switch r := g.Resource; {
 		case g.Cause == answer.DriftTrackingLabel:
 			settings.TrackingMethod, f.Enrollment = "annotation", &fleet
@@ -95,6 +101,7 @@ func fix(template []byte, groups []Group) (Fix, error) {
 				respectOption, g.Resource))
 		}
 	}
+	f.Warnings = append(f.Warnings, hiddenFaults(groups)...)
 	if !respect {
 		*options = nil
 	}
@@ -102,6 +109,49 @@ func fix(template []byte, groups []Group) (Fix, error) {
 		f.Application.Spec.Template.Spec = spec
 	}
 	return f, nil
+}
+
+var trailingIndex = regexp.MustCompile(`\[(\d+)]$`)
+
+// position is the index of the list item that a rule ignores whole. Any other rule comes past the end.
+func position(rule answer.DriftRule) int {
+	match := trailingIndex.FindStringSubmatch(rule.JQPathExpression)
+	if match == nil {
+		return math.MaxInt
+	}
+	index, _ := strconv.Atoi(match[1])
+	return index
+}
+
+// hiddenFaults warns where a rule that is right for some clusters would hide what should be mended on others.
+func hiddenFaults(groups []Group) (warnings []string) {
+	type place struct {
+		resource answer.Resource
+		field    string
+	}
+	ruled := map[place]bool{}
+	for _, g := range groups {
+		if g.Rule != (answer.DriftRule{}) && g.Rule.KnownType == "" {
+			ruled[place{g.Resource, g.Field}] = true
+		}
+	}
+	for _, g := range groups {
+		if g.Rule == (answer.DriftRule{}) && ruled[place{g.Resource, g.Field}] {
+			warnings = append(warnings, fmt.Sprintf("the rule for %s %s would also hide the cause %s on %s; mend that first", g.Resource, g.Field, g.Cause, list(g.Clusters, "")))
+		}
+	}
+	return warnings
+}
+
+// overridden warns of the overrides under which a pasted list has no effect.
+func overridden(overrides []v1alpha1.Override) (warnings []string) {
+	for i, o := range overrides {
+		var patch Patch[argoSpec]
+		if json.Unmarshal(o.Patch.Raw, &patch) == nil && (patch.Spec.IgnoreDifferences != nil || patch.Spec.SyncPolicy.SyncOptions != nil) {
+			warnings = append(warnings, fmt.Sprintf("spec.overrides[%d] replaces ignoreDifferences or syncOptions on its clusters; add the same entries there", i))
+		}
+	}
+	return warnings
 }
 
 // add appends an item, unless it is zero or already there.
