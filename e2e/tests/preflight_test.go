@@ -58,8 +58,8 @@ spec:
 func TestPreflightOfAnUpgradeAsksEveryCluster(t *testing.T) {
 	l := calm.Join(t)
 	wantCheck(t, l.Towline(t, "check", "--gitops-upgrade", "1.22"), 2, "knows those of 1.21")
-	wantCheck(t, l.Towline(t, "check", "--gitops-upgrade", "1.21"), 0,
-		"spoke-1, spoke-2: warning: only namespace argocd was scanned", "Checked: hub, spoke-1, spoke-2")
+	wantCheck(t, l.Towline(t, "check", "--gitops-upgrade", "1.21"), 2,
+		"spoke-1, spoke-2: unknown: only namespace argocd was scanned", "Checked: hub, spoke-1, spoke-2")
 
 	spoke := l.Spokes[1]
 	spoke.ApplyYAML(t, imageUpdaters).Must(t)

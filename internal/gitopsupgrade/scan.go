@@ -75,14 +75,14 @@ type scan struct {
 	findings  []answer.Finding
 }
 
-// Scan looks at every namespace, or at Argo CD's where that is all it may read. It names what it could not read.
-func Scan(ctx context.Context, list List, argoCDNamespace string) answer.Upgrade {
+// Scan looks at every namespace, or at Argo CD's where that is all it may read. It names what it could not read,
+// with the remedy for a lack of rights.
+func Scan(ctx context.Context, list List, argoCDNamespace, remedy string) answer.Upgrade {
 	s := &scan{list: list, namespace: argoCDNamespace}
 	instances, allInstances := s.read(ctx, argoCDs)
 	updaters, allUpdaters := s.read(ctx, imageUpdaters)
 	if !allInstances || !allUpdaters {
-		s.add(answer.SeverityWarning, "scope", "", "", "only namespace %s was scanned, for lack of rights in the others; "+
-			"spec.argoCD.reportOperator in the FleetEnrollment gives them to an agent", s.namespace)
+		s.add(answer.SeverityUnknown, "scope", "", "", "only namespace %s was scanned, for lack of rights in the others; %s", s.namespace, remedy)
 	}
 	for _, instance := range instances {
 		s.instance(instance)

@@ -18,5 +18,5 @@ func Upgrade(ctx context.Context, s *Subject) (any, error) {
 			path = "/api/" + kind.Version
 		}
 		return kube.NewResource[gitopsupgrade.Object](s.Kube, path, kind.Resource).List(ctx, namespace, metav1.ListOptions{LabelSelector: selector})
-	}, s.ArgoCDNamespace), nil
+	}, s.ArgoCDNamespace, "set spec.argoCD.reportOperator in the FleetEnrollment to give them to the agent"), nil
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -60,13 +61,18 @@ func (p *preflight) address(ctx context.Context) error {
 func probe(ctx context.Context, say note, address string, trusted *x509.CertPool) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, err := (&tls.Dialer{Config: &tls.Config{RootCAs: trusted, NextProtos: []string{"h2"}}}).DialContext(ctx, "tcp", address)
-	if _, refused := errors.AsType[*tls.CertificateVerificationError](err); refused {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		say(warning, "address", "", "it cannot be reached from this machine (%v), which matters only if clusters cannot reach it either", err)
+		return
+	}
+	defer conn.Close()
+	host, _, _ := net.SplitHostPort(address) // it has just been dialled
+	err = tls.Client(conn, &tls.Config{ServerName: host, RootCAs: trusted, NextProtos: []string{"h2"}}).HandshakeContext(ctx)
+	if _, foreign := errors.AsType[x509.UnknownAuthorityError](err); foreign {
 		say(fault, "address", "", "agents would refuse what answers there (%v); whatever is in front of the hub must pass TLS through", err)
 	} else if err != nil {
-		say(warning, "address", "", "it cannot be reached from this machine (%v), which matters only if clusters cannot reach it either", err)
-	} else {
-		conn.Close()
+		say(fault, "address", "", "it takes connections, but an agent's TLS handshake would fail (%v); check that it leads to a ready hub's port for agents", err)
 	}
 }
 

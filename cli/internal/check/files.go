@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +30,17 @@ const (
 	maxPerFile = 200
 )
 
+var (
+	apiVersions = map[string]string{
+		"FleetApplication":         v1alpha1.GroupVersion.String(),
+		"FleetEnrollment":          v1alpha1.GroupVersion.String(),
+		"Placement":                clusterv1beta1.GroupVersion.String(),
+		"ManagedClusterSetBinding": clusterv1beta2.GroupVersion.String(),
+	}
+	// The YAML decoders give a line only in their message.
+	lineInError = regexp.MustCompile(`line (\d+)`)
+)
+
 type linter struct {
 	*Report
 	found      map[string]int // by file
@@ -46,7 +59,11 @@ func Files(names []string, stdin io.Reader) (*Report, error) {
 		}
 		l.Checked = append(l.Checked, name)
 		if err != nil {
-			l.Findings = append(l.Findings, answer.Finding{Severity: fault, Rule: "syntax", File: name, Message: errors.Unwrap(err).Error()})
+			finding := answer.Finding{Severity: fault, Rule: "syntax", File: name, Message: errors.Unwrap(err).Error()}
+			if match := lineInError.FindStringSubmatch(finding.Message); match != nil {
+				finding.Line, _ = strconv.Atoi(match[1])
+			}
+			l.Findings = append(l.Findings, finding)
 		} else if len(objects) == 0 {
 			l.Findings = append(l.Findings, answer.Finding{Severity: warning, Rule: "syntax", File: name, Message: "the file holds no object"})
 		}
@@ -81,8 +98,8 @@ func (l *linter) at(o manifest.Object) note {
 
 func (l *linter) object(o manifest.Object) {
 	say, kind := l.at(o), o.GroupVersionKind()
-	if kind.Group != v1alpha1.GroupVersion.Group && slices.Contains([]string{"FleetApplication", "FleetEnrollment"}, kind.Kind) {
-		say(fault, "schema", "apiVersion", "write %s", v1alpha1.GroupVersion)
+	if want, known := apiVersions[kind.Kind]; known && o.APIVersion != want {
+		say(fault, "schema", "apiVersion", "write %s", want)
 		return
 	}
 	if !slices.Contains([]string{"", v1alpha1.GroupVersion.Group, argoGroup, clusterGroup}, kind.Group) {
@@ -100,6 +117,7 @@ func (l *linter) object(o manifest.Object) {
 		strictly(say, o, func(app v1alpha1.FleetApplication) { l.app(say, app) })
 	case schema.GroupKind{Group: v1alpha1.GroupVersion.Group, Kind: "FleetEnrollment"}:
 		strictly(say, o, func(e v1alpha1.FleetEnrollment) { l.refer(say, e.Namespace, e.Spec.PlacementRef.Name) })
+		loosely(say, o, func(e enrollment) { checkEnrollment(say, e) })
 	case schema.GroupKind{Group: v1alpha1.GroupVersion.Group, Kind: "FleetCluster"}:
 		strictly(say, o, func(v1alpha1.FleetCluster) {})
 	case schema.GroupKind{Group: clusterGroup, Kind: "Placement"}:
@@ -161,11 +179,11 @@ func (l *linter) app(say note, app v1alpha1.FleetApplication) {
 	}
 }
 
-// refer says nothing of a Placement that is in no file, since the hub may have it.
+// refer at most warns, since the hub may have a Placement that is in no file.
 func (l *linter) refer(say note, namespace, placement string) {
 	l.later = append(l.later, func() {
 		if others, _ := elsewhere(l.placements, namespace, placement); len(others) > 0 {
-			sayMisplaced(say, namespace, placement, others)
+			sayMisplaced(say, warning, namespace, placement, others)
 		}
 	})
 }

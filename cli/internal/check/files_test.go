@@ -97,11 +97,15 @@ func TestABadFileNamesItsCause(t *testing.T) {
 		`error syntax document 1: line 3: key "apiVersion" is already set`:                     cluster + cluster,
 		"error syntax document 2: yaml: line 5":                                                cluster + "---\na:\n\tb: c",
 		"the one at line 4 needs a kind":                                                       cluster + "---\nreplicas: 3",
+		"JSON is read as YAML":                                                                 `{"kind": "a\/b"}`,
 		"contains itself":                                                                      "a: &a [*a]",
 		"over the limit of 4 MiB":                                                              strings.Repeat("#", 5<<20),
 		"warning syntax the file holds no object":                                              "# nothing",
 	} {
 		says(t, lint(t, text), want)
+	}
+	if found := lint(t, cluster+cluster); found[0].Line != 3 {
+		t.Errorf("want line 3 in %v", found)
 	}
 	if _, err := Files([]string{t.TempDir()}, nil); err == nil || !strings.Contains(err.Error(), "is a directory") {
 		t.Errorf("a folder gave %v", err)

@@ -80,11 +80,11 @@ const (
 	namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: %s}}"
 	lease     = `{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {leaseDurationSeconds: 3600, renewTime: %q},
   metadata: {name: hub-1, namespace: towline-system, labels: {towline.io/replica: "true"}}}`
-	cas        = "{apiVersion: v1, kind: Secret, metadata: {name: towline-ca, namespace: towline-system}, stringData: {client-ca.crt: %[1]q, server-ca.crt: %[1]q}}"
-	fleetApp   = "{apiVersion: towline.io/v1alpha1, kind: FleetApplication, metadata: {name: %[1]s, namespace: shop}, spec: {placementRef: {name: %[1]s}, template: {spec: {}}}}"
-	enrollment = "{apiVersion: towline.io/v1alpha1, kind: FleetEnrollment, metadata: {name: fleet, namespace: %s}, spec: {placementRef: {name: towline}}}"
-	placement  = "{apiVersion: cluster.open-cluster-management.io/v1beta1, kind: Placement, metadata: {name: %s, namespace: shop}, spec: %s}"
-	secret     = `{apiVersion: v1, kind: Secret, stringData: {name: %s, server: %q},
+	cas             = "{apiVersion: v1, kind: Secret, metadata: {name: towline-ca, namespace: towline-system}, stringData: {client-ca.crt: %[1]q, server-ca.crt: %[1]q}}"
+	fleetApp        = "{apiVersion: towline.io/v1alpha1, kind: FleetApplication, metadata: {name: %[1]s, namespace: shop}, spec: {placementRef: {name: %[1]s}, template: {spec: {}}}}"
+	fleetEnrollment = "{apiVersion: towline.io/v1alpha1, kind: FleetEnrollment, metadata: {name: fleet, namespace: %s}, spec: {placementRef: {name: towline}}}"
+	placement       = "{apiVersion: cluster.open-cluster-management.io/v1beta1, kind: Placement, metadata: {name: %s, namespace: shop}, spec: %s}"
+	secret          = `{apiVersion: v1, kind: Secret, stringData: {name: %s, server: %q},
   metadata: {name: %s, namespace: openshift-gitops, labels: {argocd.argoproj.io/secret-type: cluster}}}`
 )
 
@@ -108,13 +108,19 @@ func TestPreflightFromAnEmptyHubToABrokenOne(t *testing.T) {
 	endpoint, ca := listener(t)
 	apply(t, cas, ca)
 	apply(t, lease, time.Now().UTC().Format(metav1.RFC3339Micro))
-	apply(t, enrollment, "towline-system")
+	apply(t, fleetEnrollment, "towline-system")
 	check("error apis this cluster does not serve route.openshift.io/v1", "error address Route", "there is no ManagedClusterSet global")
 
 	installed := strings.Replace(manifests.Defaults, "--advertise-service=towline-hub", "--advertise-address="+endpoint.Listener.Addr().String(), 1)
 	apply(t, "%s", installed)
 	apply(t, "{apiVersion: cluster.open-cluster-management.io/v1beta2, kind: ManagedClusterSet, metadata: {name: global}}")
 	check()
+
+	plain := httptest.NewServer(nil)
+	defer plain.Close()
+	apply(t, "%s", strings.Replace(installed, endpoint.Listener.Addr().String(), plain.Listener.Addr().String(), 1))
+	check("error address " + plain.Listener.Addr().String() + " it takes connections, but")
+	apply(t, "%s", installed)
 
 	otherCA, _, err := cert.GenerateSelfSignedCertKey("other", nil, nil)
 	must(t, err)
@@ -127,7 +133,7 @@ func TestPreflightFromAnEmptyHubToABrokenOne(t *testing.T) {
 	apply(t, "%s", installed)
 
 	apply(t, namespace, "shop")
-	apply(t, enrollment, "shop")
+	apply(t, fleetEnrollment, "shop")
 	for _, name := range []string{"towline", "nowhere", "unbound", "named"} {
 		apply(t, fleetApp, name)
 	}
@@ -236,7 +242,7 @@ func TestUpgradeScanOfTheHub(t *testing.T) {
 		_, err := list[project](t.Context(), connect(t, as("local")), appProjects, "gitops", "")
 		return err
 	})
-	says(t, scan(as("local")), append(instance, "warning scope only namespace gitops", "unknown scm-creds")...)
+	says(t, scan(as("local")), append(instance, "unknown scope only namespace gitops", "unknown scm-creds")...)
 }
 
 func TestClustersShareAFindingAndNoneIsPassedUnseen(t *testing.T) {

@@ -62,7 +62,7 @@ func (r routing) check(report *Report) {
 		case here:
 			used[[2]string{o.Namespace, name}] = true
 		case len(others) > 0:
-			sayMisplaced(say, o.Namespace, name, others)
+			sayMisplaced(say, fault, o.Namespace, name, others)
 		default:
 			say(fault, "placement", "spec.placementRef.name", "no namespace has a Placement %s; make it in %s", name, o.Namespace)
 		}

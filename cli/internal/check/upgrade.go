@@ -55,7 +55,7 @@ func Upgrade(ctx context.Context, c *hub.Client, release string) (*Report, error
 func scanHub(ctx context.Context, c *hub.Client, argoCDNamespace string) []answer.Finding {
 	return gitopsupgrade.Scan(ctx, func(ctx context.Context, kind schema.GroupVersionResource, namespace, selector string) ([]gitopsupgrade.Object, error) {
 		return list[gitopsupgrade.Object](ctx, c, kind, namespace, selector)
-	}, argoCDNamespace).Findings
+	}, argoCDNamespace, "run this as the hub's administrator").Findings
 }
 
 func enrolled(c v1alpha1.FleetCluster) bool {

@@ -9,6 +9,7 @@ import (
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
 
+	"towline.io/towline/internal/answer"
 	"towline.io/towline/internal/destination"
 )
 
@@ -51,8 +52,8 @@ func elsewhere(placements []clusterv1beta1.Placement, namespace, name string) (o
 	return others, false
 }
 
-func sayMisplaced(say note, namespace, name string, others []string) {
-	say(fault, "placement-namespace", "spec.placementRef.name", "Placement %s is in namespace %s, but only one in %s counts; make it there",
+func sayMisplaced(say note, severity answer.Severity, namespace, name string, others []string) {
+	say(severity, "placement-namespace", "spec.placementRef.name", "Placement %s is in namespace %s, but only one in %s counts; make it there",
 		name, some(others), namespace)
 }
 

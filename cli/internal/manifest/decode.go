@@ -46,8 +46,8 @@ func (o Object) Problems(into any) []Problem {
 	return problems
 }
 
-// Unquoted finds labels, selector values and revisions that YAML reads as a number or a boolean. Making text of them
-// would be no kindness: kubectl refuses the file, and 1.10 has become 1.1.
+// Unquoted finds labels, selector values, parameters and revisions that YAML reads as a number or a boolean. Making
+// text of them would be no kindness: kubectl refuses the file, and 1.10 has become 1.1.
 func (o Object) Unquoted() []Problem {
 	var problems []Problem
 	var walk func(value any, path *field.Path, parent string, text bool)
@@ -80,8 +80,15 @@ func (o Object) Unquoted() []Problem {
 }
 
 func holdsText(parent, key string) bool {
-	return parent == "labels" || parent == "annotations" || parent == "matchLabels" ||
-		parent == "matchExpressions" && key == "values" || key == "targetRevision"
+	switch parent {
+	case "labels", "annotations", "matchLabels", "commonLabels", "commonAnnotations":
+		return true
+	case "matchExpressions":
+		return key == "values"
+	case "parameters", "env":
+		return key == "value"
+	}
+	return key == "targetRevision"
 }
 
 func describe(value any) string {

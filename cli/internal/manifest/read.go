@@ -84,6 +84,9 @@ func Read(in io.Reader) ([]Object, error) {
 		if errors.Is(err, io.EOF) {
 			return objects, nil
 		}
+		if err != nil && json.NewDecoder(bytes.NewReader(input)).Decode(&struct{}{}) == nil {
+			err = fmt.Errorf(`%w; JSON is read as YAML, so put --- between objects, and write the characters that \/ or a surrogate pair stands for, as "jq ." does`, err)
+		}
 		var node yamlv3.Node
 		if err == nil {
 			err = positions.Decode(&node)

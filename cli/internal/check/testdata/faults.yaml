@@ -4,7 +4,7 @@ kind: FleetApplication
 metadata: {name: orders, namespace: shop}
 spec:
   placementRef:
-    name: prod # want error placement-namespace
+    name: prod # want warning placement-namespace
   adopted: true # want error schema
   removal:
     policy: Keep # want error schema
@@ -78,8 +78,35 @@ metadata: {name: fleet}
 spec: # want error schema
   agentConfigs: none # want error schema
 ---
-apiVersion: towline.io/v1
-kind: FleetApplication # want error schema
+apiVersion: towline.io/v1alpha1
+kind: FleetApp # want error schema
+---
+apiVersion: cluster.open-cluster-management.io/v1alpha1 # want error schema
+kind: Placement
+---
+apiVersion: towline.io/v1alpha1
+kind: FleetEnrollment
+metadata: {name: settings}
+spec:
+  placementRef: {name: towline}
+  argoCD:
+    settings:
+      ignoreDifferences:
+      - {kind: Service, jsonPointers: [/status]} # want warning ignore-status
+      healthChecks:
+      - {group: example.io, kind: Database, lua: 'return {status = "Synced"}'} # want warning health-check
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+spec:
+  source:
+    helm: {parameters: [{name: tag, value: 1.10, forceString: true}]} # want error unquoted
+    kustomize: {commonLabels: {canary: true}} # want error unquoted
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: argocd-cm}
+data: {application.instanceLabelKey: app.kubernetes.io/instance}
 ---
 apiVersion: argoproj.io/v1alpha1 # want error schema
 kind: FleetApplication
@@ -126,6 +153,13 @@ apiVersion: argoproj.io/v1beta1
 kind: ArgoCD
 metadata: {name: openshift-gitops}
 spec:
+  resourceIgnoreDifferences:
+    all: {jsonPointers: [/status]} # want warning ignore-status
+    resourceIdentifiers:
+    - {kind: Service, customization: {jsonPointers: [spec]}} # want error json-pointer
+  extraConfig:
+    resource.customizations: | # want warning health-check, warning ignore-status
+      "*.example.io/*": {health.lua: "return 'Synced'", ignoreDifferences: "jsonPointers: [/status]"}
   resourceHealthChecks:
   - {group: "*.example.io", kind: Database} # want error customization
   - group: example.io
