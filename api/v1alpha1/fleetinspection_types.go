@@ -3,7 +3,7 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // FleetInspection is one short-lived question about what is in its namespace. The hub answers it once, in its status,
-// and deletes it after two minutes. Whoever may create and read one needs no right on any cluster.
+// and deletes it within two minutes. Whoever may create and read one needs no right on any cluster.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=towline
@@ -60,6 +60,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="self.question in ['Plan', 'Upgrade'] || has(self.application)",message="this question needs an application"
 // +kubebuilder:validation:XValidation:rule="self.question in ['Plan', 'Clusters'] || has(self.cluster)",message="this question needs a cluster"
 // +kubebuilder:validation:XValidation:rule="self.question == 'Logs' || !has(self.logs)",message="logs is only for the question Logs"
+// +kubebuilder:validation:XValidation:rule="self.question == 'Plan' || !has(self.proposal)",message="proposal is only for the question Plan"
 type FleetInspectionSpec struct {
 	Question Question `json:"question"`
 

@@ -21,6 +21,8 @@ import (
 // maxResponseBytes keeps a large app within the agent's memory.
 const maxResponseBytes = 16 << 20
 
+var errTooLarge = fmt.Errorf("there is too much to read: the agent takes at most %d MiB at once", maxResponseBytes>>20)
+
 // api is Argo CD's REST API, for one Application. It makes only GET requests, which are safe to repeat.
 type api struct {
 	access
@@ -86,9 +88,12 @@ func (a *api) get(ctx context.Context, path string, query url.Values, read func(
 	if response.StatusCode != http.StatusOK {
 		return refusalOf(response, body)
 	}
-	err = read(body)
+	return bounded(read(body))
+}
+
+func bounded(err error) error {
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		return fmt.Errorf("the agent reads at most %d MiB from Argo CD, and %s is larger", maxResponseBytes>>20, path)
+		return errTooLarge
 	}
 	return err
 }
@@ -116,8 +121,29 @@ func (a *api) decode(ctx context.Context, path string, query url.Values, into an
 
 func (a *api) Managed(ctx context.Context) ([]Managed, error) {
 	var list struct{ Items []Managed }
-	err := a.decode(ctx, "managed-resources", nil, &list)
-	return list.Items, err
+	if err := a.decode(ctx, "managed-resources", nil, &list); !errors.Is(err, errTooLarge) {
+		return list.Items, err
+	}
+	var differing []Managed
+	room := maxResponseBytes
+	for _, r := range a.app.Status.Resources {
+		if r.Status != "OutOfSync" {
+			continue
+		}
+		list.Items = nil
+		if err := a.decode(ctx, "managed-resources", url.Values{"group": {r.Group}, "kind": {r.Kind}, "namespace": {r.Namespace}, "name": {r.Name}}, &list); err != nil {
+			return nil, err
+		}
+		for _, m := range list.Items {
+			if m.Resource == resourceOf(r) { // an empty filter matches any
+				differing, room = append(differing, m), room-len(m.Target)-len(m.Live)-len(m.NormalizedLive)-len(m.PredictedLive)
+			}
+		}
+		if room < 0 {
+			return nil, errTooLarge
+		}
+	}
+	return differing, nil
 }
 
 func (a *api) Tree(ctx context.Context) ([]Node, error) {

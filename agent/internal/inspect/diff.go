@@ -28,12 +28,9 @@ const (
 // Diff answers with what a sync would change.
 func Diff(ctx context.Context, s *Subject) (any, error) {
 	managed, err := s.ArgoCD.Managed(ctx)
-	if err != nil && !errors.Is(err, ErrNoAPI) {
-		return nil, err
-	}
 	diff := changes(s.Application.Status, managed)
 	if err != nil {
-		diff.Notef("Kubernetes alone can tell which resources differ but not how, and %s", err)
+		diff.Notef("Kubernetes alone can tell which resources differ but not how, and %s", judge.Clean(err.Error()))
 	}
 	return diff, nil
 }

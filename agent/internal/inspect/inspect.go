@@ -104,7 +104,7 @@ var ErrNoAPI = errors.New("the agent cannot use Argo CD's API")
 
 // ArgoCD is Argo CD's API, for one Application.
 type ArgoCD interface {
-	// Managed lists the Application's resources, without hooks.
+	// Managed lists the Application's resources, without hooks. Of a very large one it lists those that are OutOfSync.
 	Managed(context.Context) ([]Managed, error)
 	// Tree lists its resources and what they own.
 	Tree(context.Context) ([]Node, error)

@@ -73,12 +73,39 @@ func TestTheTokenGoesOnlyToArgoCDsCertificate(t *testing.T) {
 	}
 }
 
-func TestALargeResponseIsRefused(t *testing.T) {
-	a, _ := serveAPI(t, func(w http.ResponseWriter, _ *http.Request) {
+func TestOfALargeAppOnlyWhatDiffersIsRead(t *testing.T) {
+	a, _ := serveAPI(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("name") == "small" {
+			fmt.Fprint(w, `{"items":[{"kind":"K","name":"small"},{"group":"other","kind":"K","name":"small"}]}`)
+			return
+		}
 		fmt.Fprint(w, `{"items":[{"liveState":"`, strings.Repeat("x", maxResponseBytes), `"}]}`)
 	})
-	if _, err := a.Managed(t.Context()); err == nil || !strings.Contains(err.Error(), "at most 16 MiB") {
-		t.Error(err)
+	a.app.Status.Resources = []argo.Resource{{Kind: "K", Name: "small", Status: "OutOfSync"}, {Kind: "K", Name: "large", Status: "Synced"}}
+	if managed, err := a.Managed(t.Context()); err != nil || len(managed) != 1 {
+		t.Errorf("%+v, %v", managed, err)
+	}
+	a.app.Status.Resources[1].Status = "OutOfSync"
+	got, err := Diff(t.Context(), &Subject{Application: a.app, ArgoCD: a})
+	if diff, _ := got.(answer.Diff); err != nil || len(diff.Changes) != 2 || !strings.Contains(fmt.Sprint(diff.Notes), "at most 16 MiB") {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
+func TestNamingAnObjectDoesNotMakeItTheApps(t *testing.T) {
+	var status argo.Status
+	status.Sync.ComparedTo = json.RawMessage(`{"destination":{"namespace":"own"}}`)
+	status.Resources = []argo.Resource{
+		{Name: "yes", Namespace: "own", Status: "OutOfSync"},
+		{Name: "yes", Namespace: "second", Status: "Synced"},
+		{Name: "yes", Namespace: "second", Status: "OutOfSync", Health: argo.Health{Status: "Degraded"}},
+		{Name: "no", Namespace: "own", Status: "Unknown"},
+		{Name: "no", Namespace: "theirs", Status: "OutOfSync"},
+		{Name: "no", Namespace: "theirs", Status: "OutOfSync", Health: argo.Health{Status: "Missing"}},
+		{Name: "no", Status: "OutOfSync"},
+	}
+	if got := permitted(status); !slices.Equal(got, status.Resources[:3]) {
+		t.Errorf("%+v", got)
 	}
 }
 

@@ -3,9 +3,11 @@ package inspect
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -44,24 +46,14 @@ type object struct {
 // Tree starts from the Application's status, and follows owner references.
 func (k kubernetes) Tree(ctx context.Context) (nodes []Node, err error) {
 	known, namespaces := map[answer.Resource]bool{}, map[string]bool{}
-	for _, r := range k.app.Status.Resources {
-		// Argo CD also lists what a manifest names and its project forbids, which may be anyone's.
-		if r.Status == "Unknown" || r.Health.Status == "Missing" {
-			continue
-		}
+	for _, r := range permitted(k.app.Status) {
 		nodes = append(nodes, Node{Resource: resourceOf(r), Version: r.Version, Health: r.Health})
 		known[resourceOf(r)], namespaces[r.Namespace] = true, true
 	}
 	delete(namespaces, "")
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		for _, kind := range owned {
-			objects, err := kube.NewResource[object](k.clients, kind.path, kind.plural).List(ctx, namespace, metav1.ListOptions{})
-			if apierrors.IsForbidden(err) {
-				k.notes.Notef("Pods may be missing: the agent may not list pods, replicasets and jobs in namespace %s", namespace)
-			} else if err != nil {
-				return nil, err
-			}
-			for _, o := range objects {
+			err := kube.NewResource[object](k.clients, kind.path, kind.plural).Each(ctx, namespace, func(o object) {
 				n := Node{Resource: answer.Resource{Group: kind.group, Kind: kind.kind, Namespace: namespace, Name: o.Metadata.Name}, UID: o.Metadata.UID}
 				for _, ref := range o.Metadata.OwnerReferences {
 					owner := answer.Resource{Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespace: namespace, Name: ref.Name}
@@ -72,10 +64,27 @@ func (k kubernetes) Tree(ctx context.Context) (nodes []Node, err error) {
 				if len(n.Parents) > 0 && !known[n.Resource] {
 					nodes, known[n.Resource] = append(nodes, n), true
 				}
+			})
+			if apierrors.IsForbidden(err) {
+				k.notes.Notef("Pods may be missing: the agent may not list pods, replicasets and jobs in namespace %s", namespace)
+			} else if err != nil {
+				return nil, err
 			}
 		}
 	}
 	return nodes, nil
+}
+
+// permitted returns the resources that Argo CD has let the app have. A status also lists what a manifest merely names,
+// which may be another team's: as Unknown if the project forbids its kind, and as OutOfSync if it forbids its namespace.
+func permitted(status argo.Status) []argo.Resource {
+	var compared struct{ Destination struct{ Namespace string } }
+	_ = json.Unmarshal(status.Sync.ComparedTo, &compared) // with no destination, less is shown
+	return slices.DeleteFunc(slices.Clone(status.Resources), func(r argo.Resource) bool {
+		seen := r.Status == "Synced" || r.RequiresPruning || r.Health.Status != ""
+		atHome := r.Namespace != "" && r.Namespace == compared.Destination.Namespace
+		return r.Status == "Unknown" || r.Health.Status == "Missing" || !seen && !atHome
+	})
 }
 
 func (k kubernetes) pods() kube.Resource[pod] {
@@ -96,7 +105,7 @@ func (k kubernetes) log(ctx context.Context, pod Node, query url.Values, line fu
 		return err
 	}
 	defer body.Close()
-	for lines := bufio.NewReader(io.LimitReader(body, maxResponseBytes)); ; {
+	for lines := bufio.NewReader(http.MaxBytesReader(nil, body, maxResponseBytes)); ; {
 		text, err := lines.ReadString('\n')
 		if text != "" {
 			line(strings.TrimSuffix(text, "\n"))
@@ -104,7 +113,7 @@ func (k kubernetes) log(ctx context.Context, pod Node, query url.Values, line fu
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return bounded(err)
 		}
 	}
 }
@@ -114,7 +123,7 @@ func (k kubernetes) events(ctx context.Context, n Node) ([]event, error) {
 	if n.UID != "" {
 		about["involvedObject.uid"] = n.UID
 	}
-	events, err := kube.NewResource[event](k.clients, "/api/v1", "events").List(ctx, n.Namespace, metav1.ListOptions{FieldSelector: about.AsSelector().String()})
+	events, err := kube.NewResource[event](k.clients, "/api/v1", "events").List(ctx, n.Namespace, metav1.ListOptions{FieldSelector: about.AsSelector().String(), Limit: maxEvents})
 	if apierrors.IsForbidden(err) {
 		return nil, errors.New("the agent may not list them")
 	}

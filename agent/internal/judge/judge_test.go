@@ -179,13 +179,15 @@ func TestRefusal(t *testing.T) {
 
 func TestClean(t *testing.T) {
 	for text, want := range map[string]string{
-		`Get "https://bob:p@ss@git.example.com/r?token=t": EOF`:               `Get "https://git.example.com/r": EOF`,
-		"`helm template . --set password=hunter2` failed exit status 1: oops": "`helm template` failed exit status 1: oops",
-		"apply failed. Retrying attempt #3 at 4:05PM.":                        "apply failed",
-		`patch: Invalid value: "{\"data\":{\"k\":\"c2VjcmV0\"}}": bad type`:   "patch: Invalid value: bad type",
-		"apply failed (retried 5 times).":                                     "apply failed",
-		"2026-01-02T03:04:05Z read 10.0.0.1:53211->10.0.0.2:443":              "<time> read 10.0.0.1->10.0.0.2:443",
-		"rpc error: code = Unknown desc = two\n\tlines\xff ":                  "two lines",
+		`Get "https://bob:p@ss@git.example.com/r?token=t": EOF`:                        `Get "https://git.example.com/r": EOF`,
+		"`helm template . --set password=hunter2` failed exit status 1: oops":          "`helm template` failed exit status 1: oops",
+		"apply failed. Retrying attempt #3 at 4:05PM.":                                 "apply failed",
+		`patch: Invalid value: "{\"data\":{\"k\":\"c2VjcmV0\"}}": bad type`:            "patch: Invalid value: bad type",
+		".stringData.pin: expected string, got &value.valueUnstructured{Value:123456}": ".stringData.pin: expected string",
+		".stringData: expected map, got &{hunter2}":                                    ".stringData: expected map",
+		"apply failed (retried 5 times).":                                              "apply failed",
+		"2026-01-02T03:04:05Z read 10.0.0.1:53211->10.0.0.2:443":                       "<time> read 10.0.0.1->10.0.0.2:443",
+		"rpc error: code = Unknown desc = two\n\tlines\xff ":                           "two lines",
 	} {
 		if got := Clean(text); got != want {
 			t.Errorf("Clean(%q) = %q, want %q", text, got, want)

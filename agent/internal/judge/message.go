@@ -62,6 +62,8 @@ var rewrites = []struct {
 	{regexp.MustCompile("(?s)`helm template .*?` failed"), "`helm template` failed"},
 	// An API server quotes the whole of a patch that it cannot apply, a Secret's too.
 	{regexp.MustCompile(`(Invalid value): "\{(?:[^"\\]|\\.)*"?`), "$1"},
+	// Server-side apply prints a value of the wrong type.
+	{regexp.MustCompile(`(?s)(expected [^,]{1,40}), got &.*`), "$1"},
 	{regexp.MustCompile(`(?i)[.,]? ?retrying attempt #\d+( at \d+:\d+ ?[AP]M)?\.?| ?\(retried \d+ times\)\.?`), ""},
 	{regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z| ?[-+]\d\d:?\d\d( UTC)?)?`), "<time>"},
 	{regexp.MustCompile(`:\d+->`), "->"},

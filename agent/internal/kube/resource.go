@@ -40,6 +40,25 @@ func (r Resource[T]) List(ctx context.Context, namespace string, options metav1.
 	return list.Items, nil
 }
 
+// Each passes on the objects in a namespace, holding only a page of them at a time.
+func (r Resource[T]) Each(ctx context.Context, namespace string, see func(T)) error {
+	for next := ""; ; {
+		page, err := decode[struct {
+			Metadata metav1.ListMeta
+			Items    []T
+		}](r.request(http.MethodGet, namespace).Param("limit", "250").Param("continue", next).Do(ctx))
+		if err != nil {
+			return err
+		}
+		for _, item := range page.Items {
+			see(item)
+		}
+		if next = page.Metadata.Continue; next == "" {
+			return nil
+		}
+	}
+}
+
 // Stream reads a subresource that is not JSON, such as a Pod's log.
 func (r Resource[T]) Stream(ctx context.Context, namespace, name, subresource string, query url.Values) (io.ReadCloser, error) {
 	request := r.request(http.MethodGet, namespace).Name(name).SubResource(subresource)

@@ -32,6 +32,8 @@ import (
 const (
 	// lifetime is how long an inspection is kept for a client that did not delete it.
 	lifetime = 2 * time.Minute
+	// refusalLifetime is that of one with no answer, of which a namespace may have any number.
+	refusalLifetime = answer.Timeout + 10*time.Second
 	// recheck is how often an open question is looked at, since its cluster may go stale or move to another replica.
 	recheck = 500 * time.Millisecond
 	// maxThinking is how many of its own questions the hub works on at once, so that rollouts keep their share of it.
@@ -89,10 +91,13 @@ func setup(mgr manager.Manager, o Options, clk clock.PassiveClock) error {
 		WithOptions(controller.Options{NeedLeaderElection: new(false)}).Complete(r)
 }
 
-// Trim keeps answers out of the cache, where nothing reads them.
+// Trim keeps out of the cache what is large and is not read there.
 func Trim(object any) (any, error) {
 	if in, ok := object.(*v1alpha1.FleetInspection); ok {
-		in.ManagedFields, in.Status.Answer = nil, nil
+		in.ManagedFields, in.Annotations, in.Status.Answer = nil, nil, nil
+		if in.Status.Outcome != "" {
+			in.Spec.Proposal = ""
+		}
 	}
 	return object, nil
 }
@@ -108,8 +113,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	age := r.clock.Since(p.seen)
 	if in.Status.Outcome != "" {
 		r.abandon(p)
-		if age < lifetime || !r.leads() {
-			return reconcile.Result{RequeueAfter: lifetime / 4}, nil
+		left := lifetime - age
+		if in.Status.Outcome != v1alpha1.InspectionAnswered {
+			left = refusalLifetime - age
+		}
+		if left > 0 || !r.leads() {
+			return reconcile.Result{RequeueAfter: max(left, time.Second)}, nil
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(r.client.Delete(ctx, in, client.Preconditions{UID: &in.UID}))
 	}

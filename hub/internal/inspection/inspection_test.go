@@ -184,6 +184,31 @@ func TestANamespaceReachesOnlyItsOwn(t *testing.T) {
 	}
 }
 
+func TestNoAnswerIsStoredForGood(t *testing.T) {
+	h := newHub(t, nil)
+	in := &v1alpha1.FleetInspection{
+		ObjectMeta: metav1.ObjectMeta{Namespace: h.team, Name: "kept", Finalizers: []string{"example.com/keep"}},
+		Spec:       spec{Question: v1alpha1.QuestionClusters, Application: "orders"},
+	}
+	h.must(h.client.Create(t.Context(), in))
+	h.expect(in, v1alpha1.InspectionFailed, "finalizer")
+}
+
+func TestOneNamespaceCannotFillAClustersQueue(t *testing.T) {
+	spokes := NewSpokes()
+	spokes.Open("c", func() {})
+	admitted := map[string]int{}
+	for i := range 5 * maxPerCluster {
+		namespace := fmt.Sprint(i / maxPerCluster)
+		if _, err := spokes.add("c", fmt.Sprint(i), &call{namespace: namespace}); err == nil {
+			admitted[namespace]++
+		}
+	}
+	if got := fmt.Sprint(admitted); got != "map[0:8 1:8 2:8 3:8]" {
+		t.Errorf("admitted %s", got)
+	}
+}
+
 func TestAQuestionOutlivesItsStreamAndGoesToOneCluster(t *testing.T) {
 	h := newHub(t, nil)
 	first, in := h.connect(), h.ask(h.team, h.tree("fresh"))
@@ -228,7 +253,7 @@ func TestSilenceFailsAndIsCollected(t *testing.T) {
 	h.clock.Step(answer.Timeout + time.Second)
 	h.expect(in, v1alpha1.InspectionFailed, "did not answer within 20s")
 
-	h.clock.Step(lifetime)
+	h.clock.Step(refusalLifetime)
 	in.Labels = map[string]string{"wake": "up"}
 	h.must(client.IgnoreNotFound(h.client.Update(t.Context(), in)))
 	apitest.Eventually(t, func() error {
@@ -264,6 +289,7 @@ func TestTheAPIServerRefusesBadQuestions(t *testing.T) {
 	for want, question := range map[string]spec{
 		"Unsupported value":          {Question: "Exec", Application: "a", Cluster: "c"},
 		"needs an application":       {Question: v1alpha1.QuestionTree, Cluster: "c"},
+		"only for the question Plan": {Question: v1alpha1.QuestionTree, Application: "a", Cluster: "c", Proposal: "{}"},
 		"needs a cluster":            {Question: v1alpha1.QuestionDiff, Application: "a"},
 		"only for the question Logs": {Question: v1alpha1.QuestionTree, Application: "a", Cluster: "c", Logs: &v1alpha1.LogSelection{}},
 		"less than or equal to 5000": {Question: v1alpha1.QuestionLogs, Application: "a", Cluster: "c", Logs: &v1alpha1.LogSelection{Lines: 5001}},

@@ -47,6 +47,9 @@ func (r *reconciler) route(ctx context.Context, in *v1alpha1.FleetInspection, ag
 	if err := r.Ledgers.WaitForSync(ctx); err != nil {
 		return nil, err
 	}
+	if len(in.Finalizers) > 0 {
+		return nil, refuse(v1alpha1.InspectionFailed, "a FleetInspection with a finalizer is not answered, since the answer could not be deleted")
+	}
 	var all v1alpha1.FleetInspectionList
 	if err := r.client.List(ctx, &all, client.InNamespace(in.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
@@ -74,11 +77,11 @@ func (r *reconciler) route(ctx context.Context, in *v1alpha1.FleetInspection, ag
 	case meta.IsStatusConditionFalse(c.Fleet.Status.Conditions, v1alpha1.ConditionConnected): // its last report still counts, for a while
 		return nil, refuse(v1alpha1.InspectionStale, "its link to the hub has just closed")
 	case age > answer.Timeout:
-		return nil, refuse(v1alpha1.InspectionFailed, "the agent on %s did not answer within %s; its link may have stalled, or it may be older than the hub", c.Name, answer.Timeout)
+		return nil, refuse(v1alpha1.InspectionFailed, "the agent on %s did not answer within %s; it may be busy or older than the hub, or its link may have stalled", c.Name, answer.Timeout)
 	case c.Fleet.Status.Link.Replica != r.Replica:
 		return nil, nil
 	}
-	return func(ctx context.Context) ([]byte, error) { return r.Spokes.ask(ctx, c.Name, question) }, nil
+	return func(ctx context.Context) ([]byte, error) { return r.Spokes.ask(ctx, in.Namespace, c.Name, question) }, nil
 }
 
 // ahead counts the inspections that have a better claim to a place. Every replica counts alike.

@@ -18,8 +18,11 @@ import (
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
-// maxPerCluster bounds the questions that wait for one agent.
-const maxPerCluster = 32
+// These bound the questions that wait for one agent: all of them, and those of one namespace.
+const (
+	maxPerCluster = 32
+	maxShare      = 8
+)
 
 // errLost is a question that went with its stream, and can be put again on the next.
 var errLost = errors.New("the stream has ended")
@@ -44,6 +47,7 @@ type line struct {
 }
 
 type call struct {
+	namespace string
 	question  *towlinev1.Question
 	announced bool
 	// result takes the only reply, and over is closed once nobody waits for it.
@@ -88,10 +92,10 @@ func (l *line) Close() {
 	}
 }
 
-func (s *Spokes) ask(ctx context.Context, cluster string, question *towlinev1.Question) ([]byte, error) {
+func (s *Spokes) ask(ctx context.Context, namespace, cluster string, question *towlinev1.Question) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	id, c := rand.Text(), &call{question: question, result: make(chan result, 1), over: ctx.Done()}
+	id, c := rand.Text(), &call{namespace: namespace, question: question, result: make(chan result, 1), over: ctx.Done()}
 	l, err := s.add(cluster, id, c)
 	if err != nil {
 		return nil, err
@@ -115,8 +119,14 @@ func (s *Spokes) add(cluster, id string, c *call) (*line, error) {
 		return nil, errLost
 	}
 	l := s.lines[cluster][0]
-	if len(l.calls) >= maxPerCluster {
-		return nil, refuse(v1alpha1.InspectionBusy, "cluster %s has %d questions to answer; ask again", cluster, maxPerCluster)
+	share := 0
+	for _, other := range l.calls {
+		if other.namespace == c.namespace {
+			share++
+		}
+	}
+	if len(l.calls) >= maxPerCluster || share >= maxShare {
+		return nil, refuse(v1alpha1.InspectionBusy, "cluster %s has too many questions to answer; ask again", cluster)
 	}
 	l.calls[id] = c
 	return l, nil

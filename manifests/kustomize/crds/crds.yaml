@@ -2260,7 +2260,7 @@ spec:
       openAPIV3Schema:
         description: |-
           FleetInspection is one short-lived question about what is in its namespace. The hub answers it once, in its status,
-          and deletes it after two minutes. Whoever may create and read one needs no right on any cluster.
+          and deletes it within two minutes. Whoever may create and read one needs no right on any cluster.
         properties:
           apiVersion:
             description: |-
@@ -2353,6 +2353,8 @@ spec:
               rule: self.question in ['Plan', 'Clusters'] || has(self.cluster)
             - message: logs is only for the question Logs
               rule: self.question == 'Logs' || !has(self.logs)
+            - message: proposal is only for the question Plan
+              rule: self.question == 'Plan' || !has(self.proposal)
           status:
             description: FleetInspectionStatus is written once.
             properties:
