@@ -80,6 +80,9 @@ func (r *Result) propose(ctx context.Context, c *hub.Client, change Change) (map
 			return nil, fmt.Errorf("%s: %w", where(o), err)
 		}
 	}
+	if slices.ContainsFunc(objects, func(o manifest.Object) bool { return o.Kind == kindPlacement }) {
+		r.Notes = append(r.Notes, "ApplicationSets and enrolments that read these Placements are not planned")
+	}
 	if len(change.Labels) > 0 {
 		namespaces, err := r.reach(ctx, c, change)
 		if err != nil {

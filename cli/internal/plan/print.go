@@ -58,8 +58,14 @@ func printApp(out *output.Printer, app answer.AppPlan, format output.Format) {
 		}
 		printStep(out, step, format)
 	}
+	loses := func(wait answer.Wait) bool {
+		return slices.ContainsFunc(app.Steps, func(s answer.Step) bool { return s.Action == answer.ActionLose && s.Wait == wait })
+	}
+	if loses(answer.WaitOffline) {
+		out.Linef("  removal: a cluster that OCM cannot reach is counted against the budget once it is back, and may be held then")
+	}
 	switch r := app.Removal; {
-	case r == nil:
+	case r == nil || r.Reason == "" && !loses(""):
 	case r.Reason != "":
 		out.Linef("  removal held (%s): %s", r.Reason, r.Message)
 	case r.Policy == v1alpha1.RemovalOrphan:

@@ -226,7 +226,7 @@ type Pins interface {
 	// are the ones watched for the app from then on.
 	Begin(app *v1alpha1.FleetApplication) (resolve func(render.Source) rollout.Resolution, done func())
 	// Once looks sources up for a namespace, without watching them.
-	Once(ctx context.Context, namespace string, sources []render.Source) (map[render.Source]rollout.Resolution, error)
+	Once(ctx context.Context, namespace string, sources []render.Source) map[render.Source]rollout.Resolution
 	// Forget stops watching for an app that is gone.
 	Forget(app types.NamespacedName)
 	// Subscribe adds a function to call when resolve would answer an app differently.

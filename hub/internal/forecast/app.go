@@ -21,6 +21,9 @@ import (
 // maxSources bounds the look-ups of one question, since a cluster's own labels can name a branch.
 const maxSources = 1024
 
+// lookupPatience keeps one silent repository from using up the time of the whole question.
+const lookupPatience = answer.Timeout / 4
+
 func (s *scenario) plan(ctx context.Context, app *v1alpha1.FleetApplication, l *ledger.Ledger) answer.AppPlan {
 	plan, err := s.foresee(ctx, app, l)
 	if err != nil {
@@ -60,7 +63,7 @@ func (s *scenario) foresee(ctx context.Context, app *v1alpha1.FleetApplication, 
 	if err != nil {
 		return answer.AppPlan{}, err
 	}
-	return describe(app, members, forecast, s.cluster), nil
+	return describe(ctx, app, members, forecast, s.cluster), nil
 }
 
 // rehearse runs the planner until it asks for no source that has not been looked up.
@@ -84,10 +87,8 @@ func (s *scenario) rehearse(ctx context.Context, in rollout.Input) (rollout.Fore
 		if len(s.resolved)+len(missing) > maxSources {
 			return forecast, fmt.Errorf("the plan needs more than %d different branches, tags or ranges, which is the limit", maxSources)
 		}
-		found, err := s.Pins.Once(ctx, in.App.Namespace, slices.Collect(maps.Keys(missing)))
-		if err != nil {
-			return forecast, err
-		}
-		maps.Copy(s.resolved, found)
+		patient, cancel := context.WithTimeout(ctx, lookupPatience)
+		maps.Copy(s.resolved, s.Pins.Once(patient, in.App.Namespace, slices.Collect(maps.Keys(missing))))
+		cancel()
 	}
 }

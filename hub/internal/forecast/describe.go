@@ -2,6 +2,7 @@ package forecast
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,7 +22,7 @@ const maxSteps = 50
 
 var actionOrder = []answer.Action{answer.ActionGain, answer.ActionChange, answer.ActionLose, answer.ActionRefuse, answer.ActionSkip}
 
-func describe(app *v1alpha1.FleetApplication, members membership.Forecast, f rollout.Forecast, cluster func(string) fleet.Cluster) answer.AppPlan {
+func describe(ctx context.Context, app *v1alpha1.FleetApplication, members membership.Forecast, f rollout.Forecast, cluster func(string) fleet.Cluster) answer.AppPlan {
 	plan := answer.AppPlan{Blocked: f.Blocked}
 	for _, warning := range []string{members.Fault.Message, f.Unresolved} {
 		if warning != "" {
@@ -30,6 +31,9 @@ func describe(app *v1alpha1.FleetApplication, members membership.Forecast, f rol
 	}
 	steps, compared := map[string]answer.Step{}, map[[2]string][]answer.FieldChange{}
 	for name, fate := range f.Fates {
+		if err := ctx.Err(); err != nil {
+			return answer.AppPlan{Error: err.Error()}
+		}
 		steps[name] = stepOf(fate, compared)
 	}
 	for _, name := range members.Absent {
@@ -86,7 +90,7 @@ func stepOf(fate rollout.Fate, compared map[[2]string][]answer.FieldChange) answ
 		return answer.Step{Action: answer.ActionRefuse, Layer: o.Layer, Message: wire.Clip(o.Message, wire.MaxTextBytes)}
 	}
 	step := answer.Step{Action: answer.ActionChange, Wave: fate.Wave}
-	if fate.Before == nil {
+	if fate.Before == "" {
 		step.Action = answer.ActionGain
 	}
 	if !fate.Fresh {
@@ -94,9 +98,9 @@ func stepOf(fate rollout.Fate, compared map[[2]string][]answer.FieldChange) answ
 	} else if !fate.Ordered {
 		step.Wait = answer.WaitBlocked
 	}
-	pair := [2]string{fate.Before.GetDigest(), fate.After.GetDigest()}
+	pair := [2]string{fate.Before, fate.After}
 	if _, ok := compared[pair]; !ok {
-		compared[pair] = compare(fate.Before, fate.After)
+		compared[pair] = compare(fate.Render())
 	}
 	step.Fields = compared[pair]
 	return step

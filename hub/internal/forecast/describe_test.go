@@ -36,9 +36,9 @@ func TestAPathForEachClusterOfTheLargestFleetFits(t *testing.T) {
 	f, before := rollout.Forecast{Fates: map[string]rollout.Fate{}}, rendered("v1", "")
 	for i := range ledger.MaxClusters {
 		name := fmt.Sprintf("store-%05d", i)
-		f.Fates[name] = rollout.Fate{Before: before, After: rendered(name, ""), Ordered: true, Fresh: true}
+		f.Fates[name] = rollout.Fate{Before: "v1", After: name, Render: func() (_, _ *towlinev1.Apply) { return before, rendered(name, "") }, Ordered: true, Fresh: true}
 	}
-	plan := describe(&v1alpha1.FleetApplication{}, membership.Forecast{}, f, nil)
+	plan := describe(t.Context(), &v1alpha1.FleetApplication{}, membership.Forecast{}, f, nil)
 	if _, err := answer.Encode(plan); err != nil || len(plan.Steps) != 1 || len(plan.Steps[0].Clusters) != ledger.MaxClusters {
 		t.Fatalf("%d steps: %v", len(plan.Steps), err)
 	}

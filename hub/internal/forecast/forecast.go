@@ -56,6 +56,8 @@ type scenario struct {
 
 // Answer answers the question Plan.
 func (f Forecaster) Answer(ctx context.Context, question *v1alpha1.FleetInspection) (any, error) {
+	ctx, cancel := context.WithTimeout(ctx, answer.Timeout*3/4) // while the reason can still be told
+	defer cancel()
 	namespace, only := question.Namespace, question.Spec.Application
 	proposal, err := readProposal(question.Spec.Proposal)
 	if err != nil {
@@ -71,6 +73,11 @@ func (f Forecaster) Answer(ctx context.Context, question *v1alpha1.FleetInspecti
 		return nil, err
 	}
 	apps, named := overlay(namespace, stored.Items, proposal.Apps)
+	for name := range changed.placements {
+		if !slices.ContainsFunc(slices.Collect(maps.Values(apps)), func(app *v1alpha1.FleetApplication) bool { return app.Spec.PlacementRef.Name == name }) {
+			return nil, fmt.Errorf("no FleetApplication in namespace %q names Placement %q; what else may read it is not planned", namespace, name)
+		}
+	}
 	if only != "" {
 		if apps[only] == nil {
 			return nil, fmt.Errorf("there is no FleetApplication %q in namespace %q; choose another with -n", only, namespace)

@@ -1,6 +1,7 @@
 package membership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func (s *Selection) reschedule(ctx context.Context, r client.Reader, q Query, ch
 	if err := client.IgnoreNotFound(r.Get(ctx, q.placement(), placement)); err != nil {
 		return nil, err
 	}
-	edited := change.Placement != nil && (placement.Name == "" || !equality.Semantic.DeepEqual(change.Placement.Spec, placement.Spec))
+	edited := change.Placement != nil && (placement.Name == "" || !equality.Semantic.DeepEqual(essence(change.Placement), essence(placement)))
 	switch {
 	case !edited && (len(change.Relabelled) == 0 || s.Fault.Reason != ""):
 		return nil, nil
@@ -117,6 +118,27 @@ func (s *Selection) reschedule(ctx context.Context, r client.Reader, q Query, ch
 	}
 	s.decided, err = limit(placement.Spec, fitting, s.decided)
 	return unfit, err
+}
+
+// essence is a spec as the API server would store it, less what selects no cluster.
+func essence(placement *clusterv1beta1.Placement) *clusterv1beta1.PlacementSpec {
+	spec := placement.Spec.DeepCopy()
+	spec.DecisionStrategy = clusterv1beta1.DecisionStrategy{}
+	spec.PrioritizerPolicy.Mode = cmp.Or(spec.PrioritizerPolicy.Mode, clusterv1beta1.PrioritizerPolicyModeAdditive)
+	for i := range spec.PrioritizerPolicy.Configurations {
+		c := &spec.PrioritizerPolicy.Configurations[i]
+		if c.Weight = cmp.Or(c.Weight, 1); c.ScoreCoordinate != nil {
+			c.ScoreCoordinate.Type = cmp.Or(c.ScoreCoordinate.Type, clusterv1beta1.ScoreCoordinateTypeBuiltIn)
+		}
+	}
+	for i := range spec.Tolerations {
+		spec.Tolerations[i].Operator = cmp.Or(spec.Tolerations[i].Operator, clusterv1beta1.TolerationOpEqual)
+	}
+	for i := range spec.SpreadPolicy.SpreadConstraints {
+		c := &spec.SpreadPolicy.SpreadConstraints[i]
+		c.MaxSkew, c.WhenUnsatisfiable = cmp.Or(c.MaxSkew, 1), cmp.Or(c.WhenUnsatisfiable, clusterv1beta1.ScheduleAnyway)
+	}
+	return spec
 }
 
 func clusterNames(ctx context.Context, r client.Reader) ([]string, error) {

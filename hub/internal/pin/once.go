@@ -2,16 +2,18 @@ package pin
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/rollout"
 	"towline.io/towline/internal/render"
 )
 
 // Once looks sources up as an app of the namespace would, under the same rules and rate limits, and stops watching them.
-func (p *Pins) Once(ctx context.Context, namespace string, sources []render.Source) (map[render.Source]rollout.Resolution, error) {
+// One that has no answer when ctx ends has failed.
+func (p *Pins) Once(ctx context.Context, namespace string, sources []render.Source) map[render.Source]rollout.Resolution {
 	a, used, answered := &app{watches: map[render.Source]*watch{}}, map[render.Source]bool{}, make(chan struct{}, 1)
 	for _, s := range sources {
 		if !used[s] {
@@ -22,28 +24,24 @@ func (p *Pins) Once(ctx context.Context, namespace string, sources []render.Sour
 	p.retain(a, used)
 	defer p.retain(a, nil)
 	for {
-		found, pending := p.answers(a)
-		if pending == nil {
-			return found, nil
+		if found, complete := p.answers(a); complete || ctx.Err() != nil {
+			return found
 		}
 		select {
 		case <-ctx.Done():
-			return nil, fmt.Errorf("the hub could not resolve %s in time; try again, or check the repository", *pending)
 		case <-answered:
 		}
 	}
 }
 
-// answers returns the answers, or a source that has none yet.
-func (p *Pins) answers(a *app) (map[render.Source]rollout.Resolution, *render.Source) {
+func (p *Pins) answers(a *app) (found map[render.Source]rollout.Resolution, complete bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	found := make(map[render.Source]rollout.Resolution, len(a.watches))
+	found, complete = make(map[render.Source]rollout.Resolution, len(a.watches)), true
 	for s, w := range a.watches {
-		if w.resolution.Pending {
-			return nil, &s
+		if found[s] = w.resolution; w.resolution.Pending {
+			found[s], complete = rollout.Resolution{Err: errors.New("the repository did not answer in time"), Layer: v1alpha1.LayerRepository}, false
 		}
-		found[s] = w.resolution
 	}
-	return found, nil
+	return found, complete
 }

@@ -11,17 +11,17 @@ import (
 func TestOnceLeavesNothingBehind(t *testing.T) {
 	inWorld(t, func(w *world) {
 		git, silent := render.Source{RepoURL: "git"}, render.Source{RepoURL: "silent"}
-		if found, err := w.Once(w.t.Context(), "shop", []render.Source{git}); err != nil || found[git].Pin != "one" {
-			w.t.Fatalf("got %v, %v", found, err)
+		if found := w.Once(w.t.Context(), "shop", []render.Source{git}); found[git].Pin != "one" {
+			w.t.Fatalf("got %v", found)
 		}
 		ctx, cancel := context.WithTimeout(w.t.Context(), time.Second)
 		defer cancel()
-		if _, err := w.Once(ctx, "shop", []render.Source{silent}); err == nil {
+		if found := w.Once(ctx, "shop", []render.Source{silent}); found[silent].Err == nil {
 			w.t.Fatal("a repository that never answered gave a result")
 		}
 		w.with(func() { w.denied = true })
-		if found, err := w.Once(w.t.Context(), "shop", []render.Source{git}); err != nil || found[git].Err == nil {
-			w.t.Fatalf("a forbidden repository gave %v, %v", found, err)
+		if found := w.Once(w.t.Context(), "shop", []render.Source{git}); found[git].Err == nil {
+			w.t.Fatalf("a forbidden repository gave %v", found)
 		}
 		w.sleep(time.Hour)
 		w.counted(w.lookups, "git", 1)

@@ -28,8 +28,10 @@ type Forecast struct {
 
 // Fate is what would become of an app on one cluster.
 type Fate struct {
-	// Before is nil if the cluster does not have the app, and After if Refusal is set.
-	Before, After *towlinev1.Apply
+	// Before and After are digests. Before is empty if the cluster does not have the app.
+	Before, After string
+	// Render returns those two Applications. A fleet's would not all fit in memory.
+	Render func() (before, after *towlinev1.Apply)
 	// Wave is empty if the order would go through none, or through one that has passed.
 	Wave string
 	// Ordered is false if the order would be held back, until the cluster is fresh or the block is lifted.
@@ -56,7 +58,7 @@ func Foresee(ctx context.Context, in Input, now time.Time) (Forecast, error) {
 		}
 		noteWaves(waves, before, cmp.Or(in.Ledger, before), plan.Ledger)
 		if answered := in.follow(plan.Ledger); !answered && !plan.Changed && plan.RecheckIn == 0 {
-			return conclude(in, plan, before, waves), nil
+			return conclude(ctx, in, plan, before, waves)
 		}
 		now = now.Add(plan.RecheckIn)
 	}
@@ -147,14 +149,16 @@ func succeed(l *ledger.Ledger, c *fleet.Cluster) bool {
 }
 
 // conclude compares the last plan with the first ledger, and asks the planner what it still owes.
-func conclude(in Input, last Plan, before *ledger.Ledger, waves map[string]int) Forecast {
+func conclude(ctx context.Context, in Input, last Plan, before *ledger.Ledger, waves map[string]int) (Forecast, error) {
 	f := Forecast{Fates: map[string]Fate{}, Unresolved: last.unresolved, Blocked: cmp.Or(last.rejection(in.App).Message, last.moving().Message)}
 	p := planner{in: in, Plan: last, app: last.Ledger.App.String()}
 	if spec := in.App.Spec.Rollout; spec != nil {
 		p.waves, _ = compileWaves(spec) // they have compiled before
 	}
 	if p.muster(); p.paused() {
-		f.Blocked = p.pauseCause().Message
+		if f.Blocked = p.pauseCause().Message; last.unsettled.Reason == "Queued" {
+			f.Blocked += "; " + last.unsettled.Message
+		}
 	}
 	l := p.Ledger
 	for _, c := range in.Selected {
@@ -163,25 +167,30 @@ func conclude(in Input, last Plan, before *ledger.Ledger, waves map[string]int) 
 		}
 	}
 	for _, c := range p.recipients {
-		fate := Fate{Before: applied(before, c.Name, before.Members[c.Name]), After: applied(l, c.Name, l.Members[c.Name]), Ordered: true, Fresh: c.Fresh}
+		if err := ctx.Err(); err != nil {
+			return Forecast{}, err
+		}
+		had, gets := before.Members[c.Name], l.Members[c.Name]
+		fate := Fate{Before: applied(before, c.Name, had).GetDigest(), After: applied(l, c.Name, gets).GetDigest(), Ordered: true, Fresh: c.Fresh}
+		fate.Render = func() (_, _ *towlinev1.Apply) { return applied(before, c.Name, had), applied(l, c.Name, gets) }
 		wave, listed := waves[c.Name]
 		// What happens by itself, such as a new cluster's getting the stable revision, comes before what is owed after that.
-		if fate.Before.GetDigest() == fate.After.GetDigest() && l.Target != 0 && p.differs(c) {
+		if fate.Before == fate.After && l.Target != 0 && p.differs(c) {
 			if next, touches, _ := p.prepare(c.Cluster, l.Target, nil); touches {
-				fate.After, fate.Ordered = applied(l, c.Name, &next), false
+				gets, fate.After, fate.Ordered = &next, applied(l, c.Name, &next).GetDigest(), false
 				wave, listed = waveAhead(before, l, c.Name)
 			} else if fate.Refusal = p.withheld[c.Name]; fate.Refusal.State != "" {
-				fate.After, listed = nil, false
+				listed = false
 			}
 		}
 		if listed && wave < len(p.waves) {
 			fate.Wave = p.waves[wave].Name
 		}
-		if fate.Refusal.State != "" || fate.Before.GetDigest() != fate.After.GetDigest() {
+		if fate.Refusal.State != "" || fate.Before != fate.After {
 			f.Fates[c.Name] = fate
 		}
 	}
-	return f
+	return f, nil
 }
 
 // applied returns the Application that an assignment stands for, or nil.

@@ -40,7 +40,8 @@ func (f Fate) String() string {
 	if f.Refusal.State != "" {
 		return string(f.Refusal.State)
 	}
-	return strings.TrimSpace(describeOrder(&towlinev1.Order{Action: &towlinev1.Order_Apply{Apply: f.After}}) + " " + f.Wave)
+	_, after := f.Render()
+	return strings.TrimSpace(describeOrder(&towlinev1.Order{Action: &towlinev1.Order_Apply{Apply: after}}) + " " + f.Wave)
 }
 
 // playOut approves each wave as it asks, and returns what each cluster was newly given, and in which wave.
@@ -149,6 +150,11 @@ func TestAForecastSaysWhatIsHeldBack(t *testing.T) {
 			w.playOut()
 			w.clusters["c"].Fresh = true
 		}, "c:v2", ""},
+		"a push in a pause": {func(w *world) {
+			w.pass()
+			w.annotate(v1alpha1.AnnotationPause, "")
+			w.head.Pin = "c2"
+		}, "b:v2 rest? c:v2 rest?", "a newer commit waits"},
 		"a rollback": {func(w *world) { w.pass(); w.report(v1alpha1.AppFailed, "a") }, "", "was rejected"},
 	} {
 		t.Run(name, func(t *testing.T) {
