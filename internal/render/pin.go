@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"towline.io/towline/internal/redact"
 )
 
 // Source is what a source of an Application names. The project decides whether, and with what credentials, it is read.
@@ -37,7 +39,9 @@ var (
 )
 
 // PublicURL is the repository's URL without any credentials.
-func (s Source) PublicURL() string { return credentials.ReplaceAllString(s.RepoURL, "$1") }
+func (s Source) PublicURL() string {
+	return credentials.ReplaceAllString(redact.Logins(s.RepoURL, ""), "$1")
+}
 
 func (s Source) String() string {
 	return fmt.Sprintf("%q of %s", clip(cmp.Or(s.Revision, "HEAD")), strings.TrimSpace(s.PublicURL()+" "+s.Chart))

@@ -185,6 +185,7 @@ func TestClean(t *testing.T) {
 		`patch: Invalid value: "{\"data\":{\"k\":\"c2VjcmV0\"}}": bad type`:            "patch: Invalid value: bad type",
 		".stringData.pin: expected string, got &value.valueUnstructured{Value:123456}": ".stringData.pin: expected string",
 		".stringData: expected map, got &{hunter2}":                                    ".stringData: expected map",
+		"robot:hunter2@registry.example.com/charts":                                    "registry.example.com/charts",
 		"apply failed (retried 5 times).":                                              "apply failed",
 		"2026-01-02T03:04:05Z read 10.0.0.1:53211->10.0.0.2:443":                       "<time> read 10.0.0.1->10.0.0.2:443",
 		"rpc error: code = Unknown desc = two\n\tlines\xff ":                           "two lines",

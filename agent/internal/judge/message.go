@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"towline.io/towline/internal/redact"
 	"towline.io/towline/internal/wire"
 	pb "towline.io/towline/proto/towline/v1"
 )
@@ -77,5 +78,5 @@ func Clean(text string) string {
 	for _, r := range rewrites {
 		text = r.pattern.ReplaceAllString(text, r.with)
 	}
-	return wire.Clip(strings.TrimSpace(text), wire.MaxTextBytes)
+	return wire.Clip(strings.TrimSpace(redact.Logins(text, "")), wire.MaxTextBytes)
 }
