@@ -227,7 +227,7 @@ type ClusterState struct {
 type Outcome struct {
 	// State is Healthy, Progressing, Waiting, Failed, Stale, Skipped, Removing, Removed or Ahead.
 	State AppState `json:"state"`
-	// Layer is where it failed.
+	// Layer is where it failed or waits.
 	// +optional
 	Layer Layer `json:"layer,omitempty"`
 	// Message says why, cut short.

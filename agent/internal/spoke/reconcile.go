@@ -203,7 +203,7 @@ func (s *Spoke) publish(a *app, verdict judge.Verdict) {
 	}
 	a.verdict = verdict
 	report := a.record.Held.Report(key, verdict.State)
-	report.Layer, report.Message, report.Soaked = verdict.Layer, verdict.Message, a.soaked
+	report.Layer, report.Message, report.Soaked = cmp.Or(verdict.Layer, verdict.Awaits), verdict.Message, a.soaked
 	report.Adopted, report.Command, report.StatusDigest = s.adopted(key) || verdict == contested, a.answer, a.statusDigest()
 
 	if a.lastSpec() != a.uses { // only this worker writes it

@@ -118,7 +118,9 @@ func TestATimeoutNamesItsLayerAndEndsWithItsOrder(t *testing.T) {
 	c.try(1, spec("v1"))
 	c.reports(orders, 1, progressing)
 	c.compare("Synced", "Progressing")
-	c.says(1, progressing, "the workload is Progressing")
+	if report := c.says(1, progressing, "the workload is Progressing"); report.GetLayer() != pb.Layer_LAYER_WORKLOAD {
+		t.Fatalf("while it waits: %v", report)
+	}
 	c.try(1, spec("v1"), timeout(time.Millisecond))
 	c.until(func() (any, bool) {
 		c.Heard()

@@ -89,7 +89,7 @@ func renderPinning(r *ledger.Revision, cluster string, in render.Inputs, resolve
 		case found.Err != nil:
 			return r, nil, v1alpha1.Outcome{State: v1alpha1.AppFailed, Layer: found.Layer, Message: fmt.Sprintf("cannot resolve %s: %v", missing.Source, found.Err)}
 		default:
-			return r, nil, v1alpha1.Outcome{State: v1alpha1.AppProgressing, Message: fmt.Sprintf("the hub is resolving %s", missing.Source)}
+			return r, nil, v1alpha1.Outcome{State: v1alpha1.AppProgressing, Layer: v1alpha1.LayerRepository, Message: fmt.Sprintf("the hub is resolving %s", missing.Source)}
 		}
 	}
 }

@@ -40,7 +40,7 @@ var places = map[v1alpha1.Layer]place{
 	v1alpha1.LayerProject:    {project, false, "Keep the app within its AppProject, or ask an administrator to widen that on the hub.", ""},
 	v1alpha1.LayerRepository: {repository, false, "Check the repository's URL, the revision, and the credentials that the project has for it.", ""},
 	v1alpha1.LayerTemplate:   {render, false, "Mend the FleetApplication's template, or give the cluster the label or claim that it reads.", ""},
-	v1alpha1.LayerRender:     {render, true, "Mend the path, the manifests or their parameters, and push.", ""},
+	v1alpha1.LayerRender:     {render, false, "Mend the path, the manifests or their parameters, and push.", ""},
 	v1alpha1.LayerConflict:   {apply, false, "Choose another name, have the other owner let go, or set spec.adopt if there is none.", ""},
 	v1alpha1.LayerSpec:       {apply, false, "Mend that field of the template; this cluster's Argo CD may be too old for it.", ""},
 	v1alpha1.LayerPermission: {apply, false, "Ask the cluster's administrator to grant that right.", ""},
@@ -49,25 +49,34 @@ var places = map[v1alpha1.Layer]place{
 	v1alpha1.LayerCheck:      {check, true, "Look for the request id in the app's logs.", "logs"},
 }
 
-// underway places an app that has not failed, and so has no layer, by how the message begins.
-var underway = []struct {
+// waits are the places of an app that is on its way, or that timed out there.
+var waits = map[v1alpha1.Layer]place{
+	v1alpha1.LayerProject:    {project, false, "If it stays so, ask an administrator to check the AppProject on the hub and on the cluster.", ""},
+	v1alpha1.LayerRepository: {repository, false, "If it stays so, check that the repository can be reached with the project's credentials.", ""},
+	v1alpha1.LayerRender:     {render, false, "If it stays so, ask an administrator to check the cluster's Argo CD, and that it reaches the repository.", ""},
+	v1alpha1.LayerConflict:   {apply, false, "If it stays so, ask the cluster's owner to stop what else writes there.", ""},
+	v1alpha1.LayerWorkload:   places[v1alpha1.LayerWorkload],
+	v1alpha1.LayerCheck:      {check, true, "If it stays so, see whether the app answers.", "logs"},
+}
+
+// syncs tells apart the waits of a sync, which no layer does, by how the message begins.
+var syncs = []struct {
 	prefix string
 	place
 }{
-	{"the hub is resolving", place{repository, false, "Ask again in a moment.", ""}},
-	{"waiting for Argo CD to reach the pinned commit", place{repository, false, "Ask again in a moment.", ""}},
-	{"waiting for Argo CD to compare", place{render, false, "Ask again in a moment.", ""}},
 	{"OutOfSync after a sync", place{apply, true, "Find the field that differs.", "drift"}},
 	{"OutOfSync", place{apply, true, "See what a sync would change.", "diff"}},
 	{"syncing: waiting for healthy state", place{apply, true, places[v1alpha1.LayerWorkload].next, "tree"}},
 	{"syncing", place{apply, true, "See what the sync waits for.", "tree"}},
-	{"the workload is", places[v1alpha1.LayerWorkload]},
-	{"running the checks", place{check, true, "Ask again in a moment.", ""}},
 }
 
 func locate(o v1alpha1.Outcome) place {
 	switch o.State {
 	case v1alpha1.AppFailed:
+		if strings.HasPrefix(o.Message, "timed out after ") {
+			_, awaited, _ := strings.Cut(o.Message, ": ")
+			return underway(o.Layer, awaited)
+		}
 		if at, known := places[o.Layer]; known {
 			return at
 		}
@@ -77,12 +86,19 @@ func locate(o v1alpha1.Outcome) place {
 	case v1alpha1.AppWaiting:
 		return place{link: apply, next: "Wait for the sync window, or ask an administrator to change it in the AppProject."}
 	}
-	for _, u := range underway {
-		if strings.HasPrefix(o.Message, u.prefix) {
-			return u.place
+	return underway(o.Layer, o.Message)
+}
+
+func underway(layer v1alpha1.Layer, message string) place {
+	for _, s := range syncs {
+		if strings.HasPrefix(message, s.prefix) {
+			return s.place
 		}
 	}
-	return place{link: apply, next: "Ask again in a moment."}
+	if at, known := waits[layer]; known {
+		return at
+	}
+	return place{link: apply, next: "If it stays so, see to what the message names."}
 }
 
 func (f facts) delivery() []answer.Link {

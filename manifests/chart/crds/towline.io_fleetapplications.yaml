@@ -553,7 +553,7 @@ spec:
                   description: ClusterState is how the app stands on one cluster.
                   properties:
                     layer:
-                      description: Layer is where it failed.
+                      description: Layer is where it failed or waits.
                       maxLength: 32
                       type: string
                     message:

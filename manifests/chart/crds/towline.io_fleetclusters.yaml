@@ -168,7 +168,7 @@ spec:
                       maxLength: 16
                       type: string
                     layer:
-                      description: Layer is where it failed.
+                      description: Layer is where it failed or waits.
                       maxLength: 32
                       type: string
                     message:

@@ -554,7 +554,7 @@ spec:
                   description: ClusterState is how the app stands on one cluster.
                   properties:
                     layer:
-                      description: Layer is where it failed.
+                      description: Layer is where it failed or waits.
                       maxLength: 32
                       type: string
                     message:
@@ -1158,7 +1158,7 @@ spec:
                       maxLength: 16
                       type: string
                     layer:
-                      description: Layer is where it failed.
+                      description: Layer is where it failed or waits.
                       maxLength: 32
                       type: string
                     message:

@@ -1834,7 +1834,7 @@ type Report struct {
 	// Apply.digest of that order; empty for a removal.
 	Digest string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	State  State  `protobuf:"varint,4,opt,name=state,proto3,enum=towline.v1.State" json:"state,omitempty"`
-	// Set when the state is STATE_FAILED.
+	// Set when the state is STATE_FAILED. With STATE_PROGRESSING it is where the app waits, if that is known.
 	Layer   Layer  `protobuf:"varint,5,opt,name=layer,proto3,enum=towline.v1.Layer" json:"layer,omitempty"`
 	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// The last order that the agent refused, if it has obeyed none since.
