@@ -97,5 +97,6 @@ func TestEvidenceAndSupportBundle(t *testing.T) {
 	if result = l.Towline(t, "support-bundle", "-A", admins); result.Code != 0 || result.Stderr != "" {
 		t.Fatalf("an administrator's bundle: %+v", result)
 	}
-	must(t, mentions(unpack(admins), "kind: FleetCluster", "kind: FleetRollout", "payload: REDACTED"))
+	must(t, mentions(unpack(admins), "kind: FleetCluster", "kind: FleetRollout", "payload: REDACTED",
+		"kind: ManagedClusterAddOn", "kind: ManagedClusterSet\n", "kind: AppProject", "kind: Event"))
 }

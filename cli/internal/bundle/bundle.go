@@ -71,7 +71,7 @@ func Write(ctx context.Context, config *rest.Config, o Options, w io.Writer) (In
 	for _, c := range contents {
 		for _, s := range c.scopes {
 			at := [...]struct{ folder, namespace string }{teams: {"apps", o.Namespace}, own: {"hub", o.HubNamespace}, clusterWide: {"clusters", ""}}[s]
-			text, err := list(ctx, objects.Resource(c.resource).Namespace(at.namespace), c)
+			text, err := list(ctx, objects.Resource(c.resource).Namespace(at.namespace), c, o.Namespace)
 			if g.add(path.Join(at.folder, c.resource.Resource+".yaml"), text, err); first == nil {
 				first = err
 			}
@@ -86,13 +86,16 @@ func Write(ctx context.Context, config *rest.Config, o Options, w io.Writer) (In
 	return g.Index, errors.Join(ctx.Err(), err, g.err, g.archive.Close())
 }
 
-func list(ctx context.Context, client dynamic.ResourceInterface, c content) ([]byte, error) {
+func list(ctx context.Context, client dynamic.ResourceInterface, c content, namespace string) ([]byte, error) {
 	var text []byte
 	allowed := slices.Concat(common, c.fields)
 	err := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 		return client.List(ctx, page)
-	}).EachListItem(ctx, metav1.ListOptions{LabelSelector: c.selector}, func(item runtime.Object) error {
+	}).EachListItem(ctx, c.selector, func(item runtime.Object) error {
 		object := item.(*unstructured.Unstructured)
+		if namespace != "" && !narrow(object, namespace) {
+			return nil
+		}
 		object.SetManagedFields(nil)
 		document, err := yaml.Marshal(keep(object.Object, "", allowed))
 		text = append(append(text, "---\n"...), document...)

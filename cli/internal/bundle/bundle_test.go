@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
 	"testing"
 
@@ -47,5 +48,50 @@ func TestLogsAreScrubbedAndGapsAreNamed(t *testing.T) {
 	}
 	if _, err := Write(t.Context(), config, Options{HubNamespace: "elsewhere"}, io.Discard); err == nil {
 		t.Error("a bundle of nothing was written")
+	}
+}
+
+func TestANamespacesBundleHasNoOthersApps(t *testing.T) {
+	items := map[string]string{
+		"fleetclusters": `{"kind":"FleetCluster","status":{"apps":[{"name":"shop/orders"},{"name":"application:shop/web"},{"name":"shop-bank/loans"}]}}`,
+		"fleetrollouts": `{"kind":"FleetRollout","spec":{"application":{"namespace":"shop","name":"cart"}}},
+			{"kind":"FleetRollout","spec":{"application":{"namespace":"bank"}}}`,
+		"appprojects": `{"kind":"AppProject","spec":{"sourceNamespaces":["sho*"],"roles":[{"name":"hunter2"}]}},
+			{"kind":"AppProject","spec":{"sourceNamespaces":["bank"]}}`,
+		"events":               `{"kind":"Event","reason":"RolledBack","message":"password: hunter2"}`,
+		"managedclusteraddons": `{"kind":"ManagedClusterAddOn"}`,
+		"managedclustersets":   `{"kind":"ManagedClusterSet"}`,
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"apiVersion":"v1","kind":"List","items":[%s]}`, items[path.Base(r.URL.Path)])
+	}))
+	defer server.Close()
+	for namespace, banks := range map[string]int{"shop": 0, "": 3} {
+		var written bytes.Buffer
+		index, err := Write(t.Context(), &rest.Config{Host: server.URL}, Options{Namespace: namespace, HubNamespace: "towline"}, &written)
+		if err != nil {
+			t.Fatal(err)
+		}
+		archive, err := zip.NewReader(bytes.NewReader(written.Bytes()), int64(written.Len()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		for _, name := range index.Files {
+			text, err := fs.ReadFile(archive, name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got += string(text)
+		}
+		if strings.Count(got, "bank") != banks || strings.Contains(got, "hunter2") {
+			t.Errorf("namespace %q: want no secret and %d of the bank's entries in\n%s", namespace, banks, got)
+		}
+		for _, want := range []string{"shop/orders", "shop/web", "cart", "sho*", "RolledBack", "ManagedClusterAddOn", "ManagedClusterSet"} {
+			if !strings.Contains(got, want) {
+				t.Errorf("namespace %q: %q is missing", namespace, want)
+			}
+		}
 	}
 }

@@ -3,9 +3,11 @@ package bundle
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/hub"
 )
 
 // hubSelector matches the hub's Pods.
@@ -24,7 +26,7 @@ const (
 type content struct {
 	resource schema.GroupVersionResource
 	scopes   []scope
-	selector string
+	selector metav1.ListOptions
 	fields   []string
 }
 
@@ -46,21 +48,32 @@ func ocm(version, resource string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: "cluster.open-cluster-management.io", Version: version, Resource: resource}
 }
 
+var all metav1.ListOptions
+
 // contents is all that a bundle may hold. No Secret and no ConfigMap is ever read.
 var contents = []content{
-	{towline("fleetapplications"), []scope{teams}, "", slices.Concat(
+	{towline("fleetapplications"), []scope{teams}, all, slices.Concat(
 		[]string{"status"}, under("spec.template", application...), under("spec.overrides.patch", application...),
 		under("spec", "placementRef", "rollout", "removal", "adopt", "overrides.selector"),
 		under("spec.checks", "name", "http.service", "http.port", "http.status", "prometheus.min", "prometheus.max"))},
-	{ocm("v1beta1", "placements"), []scope{teams, own}, "", []string{"spec", "status"}},
-	{ocm("v1beta1", "placementdecisions"), []scope{teams, own}, "", []string{"status"}},
-	{ocm("v1beta2", "managedclustersetbindings"), []scope{teams, own}, "", []string{"spec", "status"}},
-	{towline("fleetenrollments"), []scope{own}, "", []string{"spec", "status"}},
-	{towline("fleetrollouts"), []scope{own}, "", under("spec", "application", "sequence", "clusters", "heldRemoval", "format")},
-	{towline("fleetclusters"), []scope{clusterWide}, "", []string{"spec", "status"}},
-	{ocm("v1", "managedclusters"), []scope{clusterWide}, "", []string{"spec.taints", "spec.hubAcceptsClient", "status.conditions", "status.version"}},
-	{schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}, []scope{own}, "", []string{"spec"}},
-	{schema.GroupVersionResource{Version: "v1", Resource: "pods"}, []scope{own}, hubSelector,
+	{ocm("v1beta1", "placements"), []scope{teams, own}, all, []string{"spec", "status"}},
+	{ocm("v1beta1", "placementdecisions"), []scope{teams, own}, all, []string{"status"}},
+	{ocm("v1beta2", "managedclustersetbindings"), []scope{teams, own}, all, []string{"spec", "status"}},
+	{towline("fleetenrollments"), []scope{own}, all, []string{"spec", "status"}},
+	{towline("fleetrollouts"), []scope{own}, all, under("spec", "application", "sequence", "clusters", "heldRemoval", "format")},
+	{towline("fleetclusters"), []scope{clusterWide}, all, []string{"spec", "status"}},
+	{ocm("v1", "managedclusters"), []scope{clusterWide}, all, []string{"spec.taints", "spec.hubAcceptsClient", "status.conditions", "status.version"}},
+	{ocm("v1beta2", "managedclustersets"), []scope{clusterWide}, all, []string{"spec", "status"}},
+	{schema.GroupVersionResource{Group: "addon.open-cluster-management.io", Version: "v1beta1", Resource: "managedclusteraddons"}, []scope{clusterWide},
+		metav1.ListOptions{FieldSelector: "metadata.name=" + hub.AddonName}, []string{"status.conditions", "status.namespace"}},
+	{schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "appprojects"}, []scope{clusterWide}, all,
+		under("spec", "sourceNamespaces", "sourceRepos", "destinations", "syncWindows",
+			"clusterResourceWhitelist", "clusterResourceBlacklist", "namespaceResourceWhitelist", "namespaceResourceBlacklist")},
+	{schema.GroupVersionResource{Version: "v1", Resource: "events"}, []scope{teams, own},
+		metav1.ListOptions{FieldSelector: "involvedObject.apiVersion=" + v1alpha1.GroupVersion.String()},
+		[]string{"involvedObject", "type", "reason", "message", "eventTime", "series", "count", "lastTimestamp"}},
+	{schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}, []scope{own}, all, []string{"spec"}},
+	{schema.GroupVersionResource{Version: "v1", Resource: "pods"}, []scope{own}, metav1.ListOptions{LabelSelector: hubSelector},
 		append(under("spec.containers", "name", "image", "args", "resources"), "status.phase", "status.conditions", "status.containerStatuses")},
 }
 

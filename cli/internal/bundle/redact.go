@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"towline.io/towline/internal/redact"
 )
 
 const redacted = "REDACTED"
@@ -51,14 +53,14 @@ var credentials = []struct {
 	{regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)`), redacted},
 	{regexp.MustCompile(`(://)\S*@`), "${1}" + redacted + "@"},
 	{regexp.MustCompile(`(://[^\s?"']*\?)[^\s"']+`), "${1}" + redacted},
-	{regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/=-]+`), "$1 " + redacted},
+	{regexp.MustCompile(`(?i)\b(Bearer|Basic|Authorization: token) [\w.~+/=-]+`), "$1 " + redacted},
 	{regexp.MustCompile(`\beyJ[\w-]+\.[\w-]+\.[\w-]*`), redacted},
-	{regexp.MustCompile(`(?i)((?:password|passwd|token|secret|api[_-]?key)(?:=|\\?":\s*))(?:\\?"(?:[^"\\]|\\[^"])*\\?"|[^\s"]+)`), "${1}" + redacted},
+	{regexp.MustCompile(`(?i)((?:password|passwd|token|secret|(?:api|access|private)[_-]?key)[\w-]*(?:=|(?:\\?")?:[ \t]*))(?:'[^'\n]*'|\\?"(?:[^"\\]|\\[^"])*\\?"|[^\s"]+)`), "${1}" + redacted},
 }
 
 func scrub(text string) string {
 	for _, c := range credentials {
 		text = c.pattern.ReplaceAllString(text, c.with)
 	}
-	return text
+	return redact.Logins(text, redacted+"@")
 }

@@ -22,6 +22,7 @@ spec:
       source: hunter2
       sources:
       - {repoURL: "https://me:hunter2@git.example.com/r", path: overlays/eu, helm: {valuesObject: {pin: 424242}}, plugin: {env: [{value: hunter2}]}}
+      - {repoURL: "robot:hunter2@registry.example.com/charts", chart: web}
       info: [{value: hunter2}]
   overrides: [{patch: {spec: {source: {chart: small, helm: {parameters: [{value: hunter2}]}}}}}]
   checks: [{name: ready, http: {port: 8080, path: "/up?key=hunter2"}}]
@@ -44,12 +45,14 @@ func TestScrub(t *testing.T) {
 	for _, text := range []string{
 		"dial https://me:hun/ter2@proxy:3128 failed", "Authorization: Bearer hun.ter2", `password="hun ter2" failed`, "--token=hunter2",
 		`{"token": "hun ter2"}`, `msg="got {\"secret\":\"hun ter2\"}"`, "eyJhbGc.hunter2.sig", "-----BEGIN EC PRIVATE KEY-----\nhunter2\n",
+		"robot:hunter2@registry.example.com/charts", "password: hunter2", "password: 'hun ter2'", "map[password:hunter2]",
+		"AWS_SECRET_ACCESS_KEY=hunter2", "secretKey=hunter2", "authorization: bearer hunter2", "Authorization: token hunter2",
 	} {
 		if got := scrub(text); strings.Contains(got, "ter2") {
 			t.Errorf("%q became %q", text, got)
 		}
 	}
-	for _, text := range []string{`cannot read Secret "argocd/repo"`, "image web@sha256:1 from https://example.com/a"} {
+	for _, text := range []string{`cannot read Secret "argocd/repo"`, "image web:v1@sha256:1 from https://example.com/a"} {
 		if got := scrub(text); got != text {
 			t.Errorf("%q became %q", text, got)
 		}

@@ -26,7 +26,8 @@ func (s *session) evidence() *cobra.Command {
 		Long: `Ask each of an app's clusters for six layers of proof: operator, instance, source, sync, workload and response.
 The app's checks are run anew for it.
 
-The exit code is 0 if the release is proven on every cluster, 1 if it is not, and 2 after an error.`,
+The exit code is 0 if the release is proven on every cluster, 1 if it is not or the app has not settled,
+and 2 after an error.`,
 		Example:           "  " + s.program + " evidence orders -n shop > orders.md\n  " + s.program + " evidence orders -n shop --cluster store-1742 -o json",
 		Args:              oneName,
 		ValidArgsFunction: s.completeApps(),
@@ -62,8 +63,7 @@ func (c *evidenceCommand) run(ctx context.Context, name string) error {
 			c.out.Linef("%s", line)
 		}
 	}
-	missing := len(c.clusters) == 0 && report.Proven < int(report.Selected-app.Status.Summary.Skipped)
-	if err == nil && (report.Proven == 0 || report.Proven < len(report.Clusters) || missing) {
+	if err == nil && !report.Passes(len(c.clusters) > 0) {
 		return errFound
 	}
 	return err

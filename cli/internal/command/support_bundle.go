@@ -66,6 +66,6 @@ func (c *supportBundle) run(ctx context.Context, name string) error {
 	for _, unread := range slices.Sorted(maps.Keys(index.Unread)) {
 		c.log.Linef("warning: left out %s: %s", unread, index.Unread[unread])
 	}
-	c.out.Linef("Wrote %s. Read it before you share it: it has names, labels, repository URLs and messages.", name)
+	c.out.Linef("Wrote %s. Read it before you share it: it has names, labels, repository URLs and messages, and the hub's logs can name any team's apps.", name)
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
@@ -25,9 +27,13 @@ type Report struct {
 	// Revision is the one that the clusters should run.
 	Revision int64 `json:"revision"`
 	// Selected counts all of the app's clusters, whether or not they are listed.
-	Selected int32     `json:"selected"`
-	Proven   int       `json:"proven"`
-	Clusters []Cluster `json:"clusters"`
+	Selected int32 `json:"selected"`
+	// Skipped are those of them that Towline does not deliver to.
+	Skipped int32 `json:"skipped"`
+	// Unsettled is the app's Stalled or Reconciling message. While it is set, the revision may not be what the spec asks for.
+	Unsettled string    `json:"unsettled,omitempty"`
+	Proven    int       `json:"proven"`
+	Clusters  []Cluster `json:"clusters"`
 }
 
 // Cluster is the evidence from one cluster.
@@ -56,7 +62,8 @@ func Gather(ctx context.Context, c *hub.Client, app *v1alpha1.FleetApplication, 
 	}
 	report := Report{
 		Namespace: app.Namespace, App: app.Name, GatheredAt: c.Now().UTC().Truncate(time.Second),
-		Revision: app.Status.Revision, Selected: app.Status.Summary.Selected, Clusters: make([]Cluster, len(members)),
+		Revision: app.Status.Revision, Selected: app.Status.Summary.Selected, Skipped: app.Status.Summary.Skipped,
+		Unsettled: unsettled(app.Status.Conditions), Clusters: make([]Cluster, len(members)),
 	}
 	seen, failures := make([]answer.Evidence, len(members)), make([]error, len(members))
 	var group errgroup.Group
@@ -82,6 +89,27 @@ func Gather(ctx context.Context, c *hub.Client, app *v1alpha1.FleetApplication, 
 		}
 	}
 	return report, nil
+}
+
+func unsettled(conditions []metav1.Condition) string {
+	if meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) {
+		return "" // it is Reconciling only for clusters that leave
+	}
+	for _, c := range conditions {
+		if c.Status == metav1.ConditionTrue && (c.Type == v1alpha1.ConditionStalled || c.Type == v1alpha1.ConditionReconciling) {
+			return fmt.Sprintf("%s (%s): %s", c.Type, c.Reason, c.Message)
+		}
+	}
+	return ""
+}
+
+// Passes reports whether the spec's release is proven on the listed clusters if they were named,
+// or else on all that Towline delivers the app to.
+func (r Report) Passes(named bool) bool {
+	lacking := slices.ContainsFunc(r.Clusters, func(c Cluster) bool {
+		return c.Verdict != answer.Proven && (named || c.State != v1alpha1.AppSkipped && c.Revision != "")
+	})
+	return r.Unsettled == "" && r.Proven > 0 && !lacking && (named || r.Proven >= int(r.Selected-r.Skipped))
 }
 
 func choose(members []answer.Cluster, only []string) ([]answer.Cluster, error) {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/internal/answer"
 )
@@ -46,7 +48,7 @@ func TestOnlyFullEvidenceOfTheRevisionProvesIt(t *testing.T) {
 func TestTextStaysTextInMarkdown(t *testing.T) {
 	render := func(text string) string {
 		proof := answer.Proof{Layer: text, Verdict: answer.Verdict(text), Summary: text, Facts: []answer.Fact{{Subject: text, Name: text, Value: text}}}
-		report := Report{App: text, Clusters: []Cluster{{Name: text, Revision: text, Summary: text, Evidence: answer.Evidence{Layers: []answer.Proof{proof}}}}}
+		report := Report{App: text, Unsettled: text, Clusters: []Cluster{{Name: text, Revision: text, Summary: text, Evidence: answer.Evidence{Layers: []answer.Proof{proof}}}}}
 		return strings.Join(report.Markdown(), "\n")
 	}
 	span := regexp.MustCompile("`[^`\n]+`")
@@ -61,6 +63,39 @@ func TestTextStaysTextInMarkdown(t *testing.T) {
 			if strings.HasPrefix(line, "|") && cells(line) != cells(strings.Split(plain, "\n")[i]) {
 				t.Errorf("%q adds a cell to %s", text, line)
 			}
+		}
+	}
+}
+
+func TestOnlyClustersThatAreDeliveredToMustBeProven(t *testing.T) {
+	for name, c := range map[string]struct {
+		other             Cluster
+		selected, skipped int32
+		named, want       bool
+	}{
+		"suspended":                   {Cluster{Revision: "1", State: v1alpha1.AppSkipped}, 2, 1, false, true},
+		"suspended, and named":        {Cluster{Revision: "1", State: v1alpha1.AppSkipped}, 2, 1, true, false},
+		"leaving offline":             {Cluster{State: v1alpha1.AppStale}, 1, 0, false, true},
+		"stale":                       {Cluster{Revision: "2", State: v1alpha1.AppStale}, 2, 0, false, false},
+		"one was never given the app": {Cluster{State: v1alpha1.AppRemoving}, 2, 0, false, false},
+	} {
+		r := Report{Selected: c.selected, Skipped: c.skipped, Proven: 1, Clusters: []Cluster{{Revision: "2", Verdict: answer.Proven}, c.other}}
+		if got := r.Passes(c.named); got != c.want {
+			t.Errorf("%s: passes is %t", name, got)
+		}
+	}
+}
+
+func TestAnOldReleaseDoesNotPassForARefusedOne(t *testing.T) {
+	for holding, want := range map[string]bool{"Stalled": false, "Reconciling": false, "Ready": true, "Ready Reconciling": true} {
+		var conditions []metav1.Condition
+		for _, name := range strings.Fields(holding) {
+			conditions = append(conditions, metav1.Condition{Type: name, Status: metav1.ConditionTrue, Message: "the cause"})
+		}
+		r := Report{Selected: 1, Proven: 1, Unsettled: unsettled(conditions), Clusters: []Cluster{{Revision: "1", Verdict: answer.Proven}}}
+		page := strings.Join(r.Markdown(), "\n")
+		if r.Passes(false) != want || r.Passes(true) != want || strings.Contains(page, "the cause") == want {
+			t.Errorf("%s: want passes to be %t, or the cause in\n%s", holding, want, page)
 		}
 	}
 }
