@@ -53,7 +53,7 @@ func TestGitOpsRendersWhatTheAgentIsTestedWith(t *testing.T) {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(string(want), string(got)); diff != "" {
-			t.Errorf("%s differs; if that is meant, run with -rewrite-gitops and correct docs/argocd.md:\n%s", name, diff)
+			t.Errorf("%s differs; if that is meant, run with -rewrite-gitops and correct docs/agent.md:\n%s", name, diff)
 		}
 	}
 }
