@@ -1,21 +1,29 @@
-# Every replica serves agents, and one of them leads.
+# Every replica serves agents, and one of them leads. They prefer separate nodes and zones, and a disruption budget
+# lets one go at a time.
 replicas: 2
 
-# The hub's image. The tag is the chart's appVersion by default, and a digest wins over it.
 image:
+  # The hub's image, with no tag or digest.
   repository: towline-hub
+  # The chart's appVersion by default.
   tag: ""
+  # Wins over the tag.
   digest: ""
+# For the hub's Pods.
 imagePullPolicy: IfNotPresent
 # For the hub's Pods, as [{name: my-secret}].
 imagePullSecrets: []
 
 agent:
   image:
+    # The agent's image, with no tag or digest.
     repository: towline-agent
+    # The chart's appVersion by default.
     tag: ""
+    # Wins over the tag.
     digest: ""
-  # OCM renews a certificate when a fifth of its life is left, so this outlasts six days without the hub's API.
+  # The lifetime of an agent's certificate; at least 1m. OCM renews one when a fifth of its life is left, so 720h
+  # outlasts six days without the hub's API.
   certLifetime: 720h
 
 # How agents reach the hub. Whatever is in between must pass TLS through.
@@ -28,13 +36,17 @@ expose:
   route:
     # The router chooses one by default.
     host: ""
+    # These choose a router shard.
     labels: {}
+    # The router's own default balances by source address, which sends all clusters behind one proxy to one replica.
     annotations:
-      # The router's default goes by source address, which sends all clusters behind one proxy to one replica.
       haproxy.router.openshift.io/balance: leastconn
   service:
+    # As in a Service.
     annotations: {}
+    # As in a Service.
     loadBalancerClass: ""
+    # As in a Service.
     loadBalancerSourceRanges: []
     # Kubernetes chooses one if this is 0.
     nodePort: 0
@@ -53,14 +65,17 @@ argoCD:
 pinning:
   # Turn this off only if the hub cannot reach the repositories: a push then reaches every cluster at once.
   enabled: true
-  # How often each repository is polled.
+  # How often each repository is polled; at least 1s.
   interval: 1m
 
 # A Placement for a FleetEnrollment to name. It keeps clusters that are offline.
 placement:
+  # Whether to make it.
   create: true
+  # What a FleetEnrollment's placementRef names.
   name: towline
-  # These ManagedClusterSets are bound to Towline's namespace. RHACM's set "global" has every cluster.
+  # These ManagedClusterSets are bound to Towline's namespace, also when no Placement is made. RHACM's set "global"
+  # has every cluster.
   clusterSets: [global]
   # Narrows the Placement to the clusters with these labels.
   labelSelector: {}
@@ -69,14 +84,20 @@ teamRoles:
   # Adds towline-admin, towline-edit and towline-view to Kubernetes' roles admin, edit and view.
   aggregate: true
 
-# Memory grows with the fleet, so there is no limit by default.
+# The hub's requests and limits. Memory grows with the fleet, so there is no limit by default.
 resources:
   requests:
     cpu: 100m
     memory: 256Mi
+# For the hub's Pods.
 nodeSelector: {}
+# For the hub's Pods.
 tolerations: []
+# For the hub's Pods.
 affinity: {}
+# For the hub's Pods.
 priorityClassName: ""
+# For the hub's Pods.
 podLabels: {}
+# For the hub's Pods.
 podAnnotations: {}
