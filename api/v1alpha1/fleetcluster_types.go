@@ -30,7 +30,7 @@ type FleetCluster struct {
 
 // FleetClusterSpec is an administrator's.
 type FleetClusterSpec struct {
-	// Mode overrides the enrolment's. A lock on the cluster itself overrules both.
+	// Mode overrides the enrollment's. A lock on the cluster itself overrules both.
 	// +kubebuilder:validation:Enum=Managed;Autonomous
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
@@ -82,7 +82,7 @@ type FleetClusterStatus struct {
 	// +optional
 	ArgoCD []Component `json:"argoCD,omitempty"`
 
-	// Settings is how the enrolment's Argo CD settings stand, as the agent last reported it.
+	// Settings is how the enrollment's Argo CD settings stand, as the agent last reported it.
 	// +optional
 	Settings SettingsStatus `json:"settings,omitzero"`
 

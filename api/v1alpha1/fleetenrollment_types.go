@@ -90,7 +90,7 @@ type Prometheus struct {
 	OpenShiftMonitoring bool `json:"openShiftMonitoring,omitempty"`
 }
 
-// AgentConfigRef names an AddOnDeploymentConfig in the enrolment's namespace.
+// AgentConfigRef names an AddOnDeploymentConfig in the enrollment's namespace.
 type AgentConfigRef struct {
 	// Name is the AddOnDeploymentConfig's.
 	// +kubebuilder:validation:MaxLength=253
@@ -101,7 +101,7 @@ type AgentConfigRef struct {
 // AgentUpgrade gives a new agent image to a few canaries, and to the other clusters once those have come back.
 type AgentUpgrade struct {
 	// CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
-	// The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+	// The default is 5% of the enrollment's clusters, rounded up, and at most 10.
 	// +optional
 	CanarySelector *metav1.LabelSelector `json:"canarySelector,omitempty"`
 
@@ -123,19 +123,19 @@ type AgentUpgrade struct {
 // ConditionAgentUpToDate, on a FleetEnrollment, is True when all its clusters are given the hub's agent image.
 const ConditionAgentUpToDate = "AgentUpToDate"
 
-// FleetEnrollmentStatus counts the enrolment's clusters.
+// FleetEnrollmentStatus counts the enrollment's clusters.
 type FleetEnrollmentStatus struct {
 	// ObservedGeneration is the generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// Enrolled clusters belong to this enrolment.
+	// Enrolled clusters belong to this enrollment.
 	// +optional
 	Enrolled int32 `json:"enrolled"`
 	// Fresh clusters are enrolled and heard from.
 	// +optional
 	Fresh int32 `json:"fresh"`
-	// Overlapping clusters are selected, but an older enrolment keeps them.
+	// Overlapping clusters are selected, but an older enrollment keeps them.
 	// +optional
 	Overlapping int32 `json:"overlapping,omitempty"`
 

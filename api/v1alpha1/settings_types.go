@@ -8,9 +8,9 @@ const ConditionSettingsUpToDate = "SettingsUpToDate"
 
 // AnnotationSettingsTrial, on a FleetEnrollment, is the hub's private record of which settings each cluster is given.
 // Removing it starts a new trial of the spec.
-const AnnotationSettingsTrial = "towline.io/argocd-settings"
+const AnnotationSettingsTrial = "towline.io/settings-trial"
 
-// KeepsSettings reports whether the enrolment has Argo CD settings, or is still taking them back from canaries.
+// KeepsSettings reports whether the enrollment has Argo CD settings, or is still taking them back from canaries.
 func (e *FleetEnrollment) KeepsSettings() bool {
 	return e.Spec.ArgoCD.Settings != nil || e.Annotations[AnnotationSettingsTrial] != ""
 }
@@ -167,7 +167,7 @@ type Preset struct {
 // SettingsRollout gives changed settings to a few canaries, and to the other clusters once their apps have stayed well.
 type SettingsRollout struct {
 	// CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
-	// The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+	// The default is 5% of the enrollment's clusters, rounded up, and at most 10.
 	// +optional
 	CanarySelector *metav1.LabelSelector `json:"canarySelector,omitempty"`
 

@@ -233,7 +233,7 @@ func TestStoredValues(t *testing.T) {
 		{"a patch keeps its nulls", app, "spec.overrides", overrides, overrides},
 		{"Argo CD's namespace has a default", enrollment, "spec.argoCD", "null", "{namespace: openshift-gitops}"},
 		{"a new app is not yet observed", app, "status", "null", "{observedGeneration: 0}"},
-		{"a new enrolment is not yet observed", enrollment, "status", "null", "{observedGeneration: 0}"},
+		{"a new enrollment is not yet observed", enrollment, "status", "null", "{observedGeneration: 0}"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			got := object(t, test.kind)

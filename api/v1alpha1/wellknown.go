@@ -31,8 +31,8 @@ const (
 // the cluster is given nothing, and its agent is told to release what it holds.
 const AnnotationLeaving = "towline.io/leaving"
 
-// AnnotationEnrollmentMode, on a FleetCluster, is the hub's copy of its enrolment's mode, if that is not Managed.
-// So the cluster keeps its mode while the enrolment is missing.
+// AnnotationEnrollmentMode, on a FleetCluster, is the hub's copy of its enrollment's mode, if that is not Managed.
+// So the cluster keeps its mode while the enrollment is missing.
 const AnnotationEnrollmentMode = "towline.io/enrollment-mode"
 
 // LabelEnrollment, on a FleetCluster, names the FleetEnrollment that gives the cluster its agent.
@@ -106,12 +106,12 @@ const (
 
 // Types of the conditions that delivery writes on an Application on the hub. Argo CD ranks them by their last word.
 const (
-	// ConditionLeftAlone says who else delivers it.
-	ConditionLeftAlone = "TowlineLeftAloneWarning"
-	// ConditionDeliveryError says why its cluster does not have it as it is written.
-	ConditionDeliveryError = "TowlineDeliveryError"
-	// ConditionCommandError says why the last sync that was asked for did not run.
-	ConditionCommandError = "TowlineCommandError"
+	// ApplicationConditionLeftAlone says who else delivers it.
+	ApplicationConditionLeftAlone = "TowlineLeftAloneWarning"
+	// ApplicationConditionDeliveryError says why its cluster does not have it as it is written.
+	ApplicationConditionDeliveryError = "TowlineDeliveryError"
+	// ApplicationConditionCommandError says why the last sync that was asked for did not run.
+	ApplicationConditionCommandError = "TowlineCommandError"
 )
 
 // ApplicationPrefix sets an Application on the hub apart from a FleetApplication of the same name:

@@ -74,10 +74,10 @@ func TestAHubApplicationMoves(t *testing.T) {
 	l.Towline(t, "get", "apps", "--all-namespaces").Must(t)
 
 	a.patch(l.Hub, a.application(), "spec: {destination: {name: nowhere}}")
-	a.await(hubSays(v1alpha1.ConditionDeliveryError, `"nowhere" is not enrolled`))
+	a.await(hubSays(v1alpha1.ApplicationConditionDeliveryError, `"nowhere" is not enrolled`))
 	a.hold(intact)
 	a.patch(l.Hub, a.application(), "spec: {destination: {name: "+to.Name+"}}")
-	a.await(runs(to, "v1"), noApplication(from), noWorkload(from), hubSays(v1alpha1.ConditionDeliveryError, ""))
+	a.await(runs(to, "v1"), noApplication(from), noWorkload(from), hubSays(v1alpha1.ApplicationConditionDeliveryError, ""))
 
 	must(t, l.Hub.Delete(t.Context(), a.application()))
 	a.await(noApplication(l.Hub), noApplication(to), noWorkload(to), noLedger)
@@ -105,8 +105,8 @@ func TestRequestsOnAHubApplicationRunOnce(t *testing.T) {
 	}
 
 	ask("metadata: {annotations: {argocd.argoproj.io/refresh: hard}}", noWorkload(spoke))
-	ask("operation: {sync: {manifests: ['{}']}}", hubSays(v1alpha1.ConditionCommandError, "manifests"), syncs(0))
-	ask("operation: {sync: {dryRun: true}}", hubSays(v1alpha1.ConditionCommandError, ""), syncs(1), noWorkload(spoke))
+	ask("operation: {sync: {manifests: ['{}']}}", hubSays(v1alpha1.ApplicationConditionCommandError, "manifests"), syncs(0))
+	ask("operation: {sync: {dryRun: true}}", hubSays(v1alpha1.ApplicationConditionCommandError, ""), syncs(1), noWorkload(spoke))
 	ask("operation: {sync: {}}", syncs(2), runs(spoke, "v1"))
 
 	a.patch(l.Hub, a.application(), "{spec: {source: {path: $APP/v2}}, operation: {sync: {}}}")
@@ -130,7 +130,7 @@ func TestAnAutomatedSyncIsTerminatedFromTheHub(t *testing.T) {
 	}))
 	l.ArgoCD(t, "app", "terminate-op", a.name).Must(t)
 	a.await(phase(spoke, "Failed"), phase(l.Hub, "Failed"), nothingAsked)
-	a.expect(noWorkload(spoke), hubSays(v1alpha1.ConditionCommandError, ""))
+	a.expect(noWorkload(spoke), hubSays(v1alpha1.ApplicationConditionCommandError, ""))
 }
 
 func TestAnApplicationIsNeverDeliveredTwice(t *testing.T) {
@@ -142,15 +142,15 @@ func TestAnApplicationIsNeverDeliveredTwice(t *testing.T) {
 	must(t, l.Hub.Create(t.Context(), work))
 	t.Cleanup(func() { must(t, l.Hub.Delete(context.Background(), work)) })
 	a.createOnHub(spoke.Name)
-	a.await(hubSays(v1alpha1.ConditionLeftAlone, "ManifestWork "+spoke.Name))
+	a.await(hubSays(v1alpha1.ApplicationConditionLeftAlone, "ManifestWork "+spoke.Name))
 	a.hold(noApplication(spoke), noLedger)
 
 	a.patch(l.Hub, work, "metadata: {annotations: {towline.io/handed-over: 'true'}}")
-	a.await(runs(spoke, "v1"), hubSays(v1alpha1.ConditionLeftAlone, ""))
+	a.await(runs(spoke, "v1"), hubSays(v1alpha1.ApplicationConditionLeftAlone, ""))
 	same := a.sameWorkload(spoke)
 
 	a.patch(l.Hub, a.application(), "metadata: {annotations: {argocd.argoproj.io/skip-reconcile: null}}")
-	a.await(hubSays(v1alpha1.ConditionLeftAlone, "the hub's own Argo CD"), noApplication(spoke), noLedger)
+	a.await(hubSays(v1alpha1.ApplicationConditionLeftAlone, "the hub's own Argo CD"), noApplication(spoke), noLedger)
 	a.expect(same)
 
 	// For a cluster of its own, or it would hold up every other test.
@@ -159,7 +159,7 @@ func TestAnApplicationIsNeverDeliveredTwice(t *testing.T) {
 	must(t, l.Hub.Create(t.Context(), secret))
 	t.Cleanup(func() { must(t, l.Hub.Delete(context.Background(), secret)) })
 	a.patch(l.Hub, a.application(), `{metadata: {finalizers: null, annotations: {`+v1alpha1.AnnotationPullCluster+`: `+spoke.Name+`}}, spec: {destination: {name: $APP}}}`)
-	a.await(hubSays(v1alpha1.ConditionLeftAlone, "agent mode"))
+	a.await(hubSays(v1alpha1.ApplicationConditionLeftAlone, "agent mode"))
 }
 
 func TestATeamsApplicationNeedsABindingAndAProjectAndHasItsNamespacesBudget(t *testing.T) {

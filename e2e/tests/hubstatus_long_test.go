@@ -19,7 +19,7 @@ func TestLongStatusOfADeadReplicaGoesStale(t *testing.T) {
 	l.Do(t, "kill", "hub")
 	heal := l.Break(t, "cut", spoke.Name)
 	l.Do(t, "revive", "hub")
-	s.await(hubCondition(spoke.Name, v1alpha1.ConditionStale, "has been stale since"), reported(spoke.Name, "Unknown", "Unknown"))
+	s.await(hubCondition(spoke.Name, v1alpha1.ApplicationConditionStale, "has been stale since"), reported(spoke.Name, "Unknown", "Unknown"))
 
 	heal()
 	s.await(reported(spoke.Name, "Synced", "Healthy"))

@@ -115,7 +115,7 @@ func TestRollingSyncStopsAtAStaleCluster(t *testing.T) {
 
 	heal := l.Break(t, "cut", first.Name)
 	s.edit(`{template: {spec: {source: {path: $APP/v2}}}}`)
-	s.await(hubCondition(first.Name, v1alpha1.ConditionStale, "has been stale since"), reported(second.Name, "OutOfSync", "Healthy"))
+	s.await(hubCondition(first.Name, v1alpha1.ApplicationConditionStale, "has been stale since"), reported(second.Name, "OutOfSync", "Healthy"))
 	s.hold(reported(first.Name, "Unknown", "Unknown"), runs(first, "v1"), runs(second, "v1"))
 
 	heal()

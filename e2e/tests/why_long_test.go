@@ -22,7 +22,7 @@ func TestLongWhyNamesASuspensionAndARevokedLink(t *testing.T) {
 		return func(a *app) error { return chainEnds(a.towline("why", spoke.Name, "-o=json"), want, fragments...) }
 	}
 	lift := a.alter(spoke, "spec: {suspended: true}", "spec: {suspended: null}")
-	a.await(chain("enrolment Broken", "suspended"))
+	a.await(chain("enrollment Broken", "suspended"))
 	lift()
 	lift = a.alter(spoke, "spec: {revoked: true}", "spec: {revoked: null}")
 	a.await(chain("link Broken", "revoked"), stale(spoke.Name))

@@ -3,7 +3,7 @@
 #   kubectl apply -f manifests/examples/enrollment.yaml
 #   towline get clusters
 #
-# Both objects go in Towline's own namespace. A cluster that an older enrolment selects stays with that one.
+# Both objects go in Towline's own namespace. A cluster that an older enrollment selects stays with that one.
 apiVersion: cluster.open-cluster-management.io/v1beta1
 kind: Placement
 metadata:

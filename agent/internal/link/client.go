@@ -53,7 +53,7 @@ type Client struct {
 	// Now, if set, replaces the clock by which certificates are judged. Nothing else on the link reads the time of day.
 	Now func() time.Time
 	// Settle and Supply, if set, take the hub's settings and its supplies. Neither may block.
-	Settle func(*pb.Settings)
+	Settle func(*pb.ClusterSettings)
 	Supply func(*pb.Supplies)
 	// Configure, if set, takes the settings for Argo CD. It must not block.
 	Configure func(*pb.ArgoCDSettings)

@@ -71,7 +71,7 @@ func (c *cluster) Release() {
 }
 
 // Settle takes the hub's settings. A simulated cluster has no owner, and so no lock and no Applications of its own.
-func (c *cluster) Settle(settings *pb.Settings) {
+func (c *cluster) Settle(settings *pb.ClusterSettings) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	autonomous := settings.GetMode() == pb.Mode_MODE_AUTONOMOUS

@@ -46,15 +46,15 @@ func TestASimulatedClusterAnswersSettingsAndCommands(t *testing.T) {
 		}})
 		return c.outbox.Snapshot()
 	}
-	c.Settle(&pb.Settings{Mode: pb.Mode_MODE_MANAGED, Suspended: true})
+	c.Settle(&pb.ClusterSettings{Mode: pb.Mode_MODE_MANAGED, Suspended: true})
 	if r := command(1).Reports[0]; r.State != pb.State_STATE_SKIPPED || r.Command.GetState() != pb.CommandState_COMMAND_STATE_REFUSED {
 		t.Errorf("suspended: %v", r)
 	}
-	c.Settle(&pb.Settings{Mode: pb.Mode_MODE_AUTONOMOUS})
+	c.Settle(&pb.ClusterSettings{Mode: pb.Mode_MODE_AUTONOMOUS})
 	if s := command(2); len(s.Reports) > 0 || s.Standing.GetMode() != pb.Mode_MODE_AUTONOMOUS {
 		t.Errorf("autonomous: %v", s)
 	}
-	c.Settle(&pb.Settings{Mode: pb.Mode_MODE_MANAGED})
+	c.Settle(&pb.ClusterSettings{Mode: pb.Mode_MODE_MANAGED})
 	if r := command(2).Reports[0]; r.State != pb.State_STATE_HEALTHY || r.Command.GetState() != pb.CommandState_COMMAND_STATE_SUCCEEDED {
 		t.Errorf("managed: %v", r)
 	}

@@ -244,7 +244,7 @@ func TestTheClustersOwnApplicationsAreCommandedOnlyIfItAllows(t *testing.T) {
 	c.createLocally()
 	syncs := c.onSync(deliver)
 	give := func(sequence int64, name string) {
-		c.Settle(&pb.Settings{Mode: managed, Command: syncCommand(sequence), Application: name})
+		c.Settle(&pb.ClusterSettings{Mode: managed, Command: syncCommand(sequence), Application: name})
 	}
 	give(10, "orders")
 	c.answers(10, commandRefused, "does not allow")

@@ -76,12 +76,12 @@ func TestAControllerThatCannotBeAskedIsStaleOnceItStopsPolling(t *testing.T) {
 	for name, begin := range map[string]func(*cluster){
 		"autonomous": func(c *cluster) {
 			c.createLocally()
-			c.Settle(&pb.Settings{Mode: autonomous})
+			c.Settle(&pb.ClusterSettings{Mode: autonomous})
 			c.remembers(`"autonomous":true`)
 		},
 		"suspended": func(c *cluster) {
 			c.deploy()
-			c.Settle(&pb.Settings{Mode: managed, Suspended: true})
+			c.Settle(&pb.ClusterSettings{Mode: managed, Suspended: true})
 			c.remembers("suspended")
 		},
 	} {

@@ -128,7 +128,7 @@ func TestARefusedCommandStaysRefusedOverARelease(t *testing.T) {
 	c.holdsNothing()
 	c.configure(nil)
 	c.restart()
-	c.Settle(&pb.Settings{Mode: managed})
+	c.Settle(&pb.ClusterSettings{Mode: managed})
 	c.give(1, spec("v1"), syncCommand(10))
 	c.becomes((*argo.Application).Refreshing)
 	c.refresh()

@@ -121,7 +121,7 @@ func TestDeletingAtBothEndsAtOnceLeavesNothing(t *testing.T) {
 		case 2: // the deletion outlasts the order's arrival, and can take no finalizer
 			c.edit(`{"metadata":{"finalizers":["example.com/theirs"]}}`)
 		case 3: // the agent cannot put it back before the order comes
-			c.Settle(&pb.Settings{Suspended: true})
+			c.Settle(&pb.ClusterSettings{Suspended: true})
 			c.reports(orders, sequence, skipped)
 		}
 		c.deleteLocally()
@@ -132,7 +132,7 @@ func TestDeletingAtBothEndsAtOnceLeavesNothing(t *testing.T) {
 			c.edit(`{"metadata":{"finalizers":null}}`)
 		case 3:
 			c.reports(orders, sequence+1, skipped)
-			c.Settle(&pb.Settings{})
+			c.Settle(&pb.ClusterSettings{})
 		}
 		c.becomes(func(live *argo.Application) bool { return cascading(live) && live.Annotations[annotationCascade] != "" })
 		if live := c.live(); round%4 >= 2 && strings.Contains(string(live.Spec), "automated") {

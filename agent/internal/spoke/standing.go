@@ -16,7 +16,7 @@ const annotationBreakGlass = "towline.io/break-glass"
 func (s *Spoke) OnStanding(changed func(standing.Standing)) { s.onStanding = changed }
 
 // Settle takes the hub's settings. They hold for the orders that follow.
-func (s *Spoke) Settle(settings *pb.Settings) {
+func (s *Spoke) Settle(settings *pb.ClusterSettings) {
 	s.keeper.Ask(settings)
 	s.mu.Lock()
 	defer s.mu.Unlock()

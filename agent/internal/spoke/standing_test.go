@@ -74,7 +74,7 @@ func TestAnAutonomousClusterLetsGoAndLaterTakesBack(t *testing.T) {
 	c := newCluster(t)
 	c.deploy()
 	uid := c.live().UID
-	c.Settle(&pb.Settings{Mode: autonomous})
+	c.Settle(&pb.ClusterSettings{Mode: autonomous})
 	c.holdsNothing()
 	c.edit(`{"spec":{"source":{"path":"local"}}}`)
 	c.remembers(`"autonomous":true`)
@@ -82,7 +82,7 @@ func TestAnAutonomousClusterLetsGoAndLaterTakesBack(t *testing.T) {
 	c.restart()
 	c.stands(&pb.Standing{Mode: autonomous})
 	c.orderRemoval(orders, 3, true)
-	c.Settle(&pb.Settings{Mode: managed})
+	c.Settle(&pb.ClusterSettings{Mode: managed})
 	c.order(orders, 2, spec("v2")) // the removal would shut this out, had it been admitted
 	c.runs(spec("v2"))
 	if live := c.live(); live.UID != uid || Owner(live) != orders || c.report(orders).GetAdopted() {
@@ -95,7 +95,7 @@ func TestTheOwnersLockOverrulesTheHub(t *testing.T) {
 	c.deploy()
 	c.configure(map[string]string{"mode": "Managed"})
 	c.stands(&pb.Standing{Mode: managed, Locked: true})
-	c.Settle(&pb.Settings{Mode: autonomous})
+	c.Settle(&pb.ClusterSettings{Mode: autonomous})
 	c.order(orders, 2, spec("v2"))
 	c.runs(spec("v2"))
 
@@ -106,7 +106,7 @@ func TestTheOwnersLockOverrulesTheHub(t *testing.T) {
 	c.stop()
 	c.configure(map[string]string{"mode": "Autonomous"})
 	c.restart()
-	c.Settle(&pb.Settings{Mode: managed})
+	c.Settle(&pb.ClusterSettings{Mode: managed})
 	c.stands(&pb.Standing{Mode: autonomous, Locked: true})
 	c.holdsNothing()
 	c.runs(spec("v2"))
@@ -121,8 +121,11 @@ func TestWhatIsSparedIsNeverWrittenTo(t *testing.T) {
 		message     string
 	}{
 		"suspension": {
-			func(c *cluster) { c.Settle(&pb.Settings{Mode: managed, Suspended: true}); c.remembers("suspended") },
-			func(c *cluster) { c.Settle(&pb.Settings{Mode: managed}) },
+			func(c *cluster) {
+				c.Settle(&pb.ClusterSettings{Mode: managed, Suspended: true})
+				c.remembers("suspended")
+			},
+			func(c *cluster) { c.Settle(&pb.ClusterSettings{Mode: managed}) },
 			"suspended the cluster",
 		},
 		"broken glass": {
@@ -161,7 +164,7 @@ func TestWhatIsSparedIsNeverWrittenTo(t *testing.T) {
 func TestASuspendedClusterMakesNoApplicationButCanLeave(t *testing.T) {
 	c := newCluster(t)
 	c.deploy()
-	c.Settle(&pb.Settings{Mode: managed, Suspended: true})
+	c.Settle(&pb.ClusterSettings{Mode: managed, Suspended: true})
 	c.order("shop/web", 1, spec("v1"), func(a *pb.Apply) { a.Name = "web" })
 	c.reports("shop/web", 1, skipped)
 	c.orderRemoval("shop/web", 2, true)
@@ -174,7 +177,7 @@ func TestASuspendedClusterMakesNoApplicationButCanLeave(t *testing.T) {
 func TestTheSettingsAreRecordedAgainAndADamagedRecordSuspends(t *testing.T) {
 	c := newCluster(t)
 	c.deploy()
-	c.Settle(&pb.Settings{Mode: managed, Suspended: true})
+	c.Settle(&pb.ClusterSettings{Mode: managed, Suspended: true})
 	c.remembers("suspended")
 	c.must(c.user.ConfigMaps.Delete(t.Context(), "towline-agent-standing", metav1.DeleteOptions{}))
 	c.remembers("suspended")
@@ -186,7 +189,7 @@ func TestTheSettingsAreRecordedAgainAndADamagedRecordSuspends(t *testing.T) {
 	c.must(err)
 	c.restart()
 	c.reports(orders, 1, skipped)
-	c.Settle(&pb.Settings{Mode: managed})
+	c.Settle(&pb.ClusterSettings{Mode: managed})
 	c.reports(orders, 1, healthy)
 }
 

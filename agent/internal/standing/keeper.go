@@ -117,7 +117,7 @@ func dataOf(cm *corev1.ConfigMap) map[string]string {
 }
 
 // Ask takes the hub's settings. A mode that this agent does not know changes nothing.
-func (k *Keeper) Ask(settings *pb.Settings) {
+func (k *Keeper) Ask(settings *pb.ClusterSettings) {
 	k.update(func() {
 		k.heard, k.record.Hub.Suspended = true, settings.GetSuspended()
 		if mode := settings.GetMode(); mode == pb.Mode_MODE_MANAGED || mode == pb.Mode_MODE_AUTONOMOUS {

@@ -73,7 +73,7 @@ func delivers(report *v1alpha1.AppStatus) bool {
 // holdUp is the hub's reason for not delivering an Application, or else what its cluster says.
 func holdUp(app *application, report *v1alpha1.AppStatus) string {
 	for _, c := range app.Status.Conditions {
-		if c.Type == v1alpha1.ConditionDeliveryError {
+		if c.Type == v1alpha1.ApplicationConditionDeliveryError {
 			return " (" + c.Message + ")"
 		}
 	}

@@ -51,7 +51,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// hub runs the addon, and does by hand what enrolment and OCM's controllers would.
+// hub runs the addon, and does by hand what enrollment and OCM's controllers would.
 type hub struct {
 	*testing.T
 	client    client.Client
@@ -276,7 +276,7 @@ func TestWorkFollowsItsInputs(t *testing.T) {
 		return c != nil && strings.Contains(c.Message, "not found")
 	})
 	if diff := cmp.Diff(before.Spec, h.awaitWork(cluster, "").Spec); diff != "" {
-		t.Errorf("the work changed with no enrolment: %s", diff)
+		t.Errorf("the work changed with no enrollment: %s", diff)
 	}
 }
 

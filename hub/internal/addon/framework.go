@@ -37,7 +37,7 @@ const (
 	frameworkWorkers = 8
 	// resync renders every cluster's manifests again. Each input is watched, so it is only a safety net.
 	resync = time.Hour
-	// manifestsShared is several times what the enrolments of a fleet give their clusters alike.
+	// manifestsShared is several times what the enrollments of a fleet give their clusters alike.
 	manifestsShared = 256
 )
 

@@ -20,9 +20,9 @@ import (
 
 const defaultTimeout = 10 * time.Minute
 
-// upgrade says which image each of an enrolment's clusters is given.
+// upgrade says which image each of an enrollment's clusters is given.
 type upgrade struct {
-	// UID is the enrolment's when this was written. A restore changes it.
+	// UID is the enrollment's when this was written. A restore changes it.
 	UID types.UID `json:"uid"`
 	// Stable is for every cluster but the canaries. It is empty if the hub cannot know it: each then keeps what it has.
 	Stable string `json:"stable,omitempty"`
@@ -51,7 +51,7 @@ type step struct {
 	recheckIn time.Duration
 }
 
-// next takes an upgrade towards the hub's image. members are the enrolment's clusters, sorted by name.
+// next takes an upgrade towards the hub's image. members are the enrollment's clusters, sorted by name.
 func (u upgrade) next(image string, spec v1alpha1.AgentUpgrade, members []fleet.Cluster, now time.Time) step {
 	if u.Stable == image {
 		return rolledOut(image)
@@ -124,7 +124,7 @@ func (u upgrade) restored(image string) upgrade {
 	return upgrade{Canaries: u.Canaries, Selector: u.Selector}
 }
 
-// firstUpgrade is for an enrolment that is new or has lost its record. given are the images in its clusters' ManifestWorks.
+// firstUpgrade is for an enrollment that is new or has lost its record. given are the images in its clusters' ManifestWorks.
 // No cluster's image is taken for another's, since a cluster can say what it likes and can edit its own ManifestWork.
 func firstUpgrade(image string, given, stableElsewhere []string) upgrade {
 	switch {

@@ -27,7 +27,7 @@ func readRecord(enrollment *v1alpha1.FleetEnrollment) (u upgrade, ok bool) {
 	return u, err == nil && (u.Target != "" || u.Stable != "" && len(u.Canaries) == 0)
 }
 
-// upgradeOf returns the record unless it came from a backup. A restore makes the enrolment anew, with another UID,
+// upgradeOf returns the record unless it came from a backup. A restore makes the enrollment anew, with another UID,
 // or overwrites it and leaves a status that is ahead of the record.
 func upgradeOf(enrollment *v1alpha1.FleetEnrollment, image string) (upgrade, bool) {
 	u, ok := readRecord(enrollment)
@@ -42,7 +42,7 @@ func saysRolledOut(enrollment *v1alpha1.FleetEnrollment, image string) bool {
 	return c != nil && c.Message == rolledOut(image).cause.Message
 }
 
-// salvage returns as much of an enrolment's upgrade as the enrolment itself can vouch for.
+// salvage returns as much of an enrollment's upgrade as the enrollment itself can vouch for.
 func salvage(enrollment *v1alpha1.FleetEnrollment, image string) (upgrade, bool) {
 	if u, ok := upgradeOf(enrollment, image); ok {
 		return u, true
@@ -58,7 +58,7 @@ func salvage(enrollment *v1alpha1.FleetEnrollment, image string) (upgrade, bool)
 func (a *agentAddon) imageFor(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, cluster string) (string, error) {
 	u, ok := upgradeOf(enrollment, a.opts.Image)
 	if !ok {
-		return "", errors.New("the hub has not chosen the enrolment's agent image yet")
+		return "", errors.New("the hub has not chosen the enrollment's agent image yet")
 	}
 	if image := u.imageFor(cluster); image != "" {
 		return image, nil

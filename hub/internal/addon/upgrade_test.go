@@ -22,7 +22,7 @@ import (
 
 const defaultSoak, gathering = canary.DefaultSoak, canary.Gathering
 
-// trial is an enrolment whose agents all start fresh on the image "old".
+// trial is an enrollment whose agents all start fresh on the image "old".
 type trial struct {
 	*testing.T
 	upgrade
@@ -181,7 +181,7 @@ func TestRecordFromABackupGivesNobodyItsImages(t *testing.T) {
 		{`{"uid": "then", "stable": "v1"}`, "", false, ""},
 		{`{"uid": "then", "stable": "v0", "target": "v1", "canaries": ["a"]}`, "", false, ""},
 		{`{"uid": "then", "stable": "v1", "target": "v2", "canaries": ["a"]}`, "", false, ""},
-		// Restored over the enrolment that was there.
+		// Restored over the enrollment that was there.
 		{`{"uid": "now", "stable": "v1"}`, "v2", false, "v2"},
 		{`{"uid": "now", "stable": "v1", "target": "v2", "canaries": ["a"]}`, "v2", false, "v2"},
 	} {

@@ -25,7 +25,7 @@ import (
 // upgradePace is how long to gather clusters' changes before a look at the canaries.
 const upgradePace = 500 * time.Millisecond
 
-// upgrader records each enrolment's upgrade. Manifests are rendered from that record alone.
+// upgrader records each enrollment's upgrade. Manifests are rendered from that record alone.
 type upgrader struct {
 	client client.Client
 	live   client.Reader
@@ -39,7 +39,7 @@ func setupUpgrader(mgr ctrl.Manager, opts Options) error {
 			q.AddAfter(ctrl.Request{NamespacedName: client.ObjectKey{Namespace: opts.Namespace, Name: name}}, upgradePace)
 		}
 	}
-	// A cluster that leaves changes the enrolment's status, which wakes the controller too.
+	// A cluster that leaves changes the enrollment's status, which wakes the controller too.
 	clusters := handler.Funcs{
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { wake(e.Object, q) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { wake(e.ObjectNew, q) },
@@ -81,7 +81,7 @@ func (r *upgrader) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	return ctrl.Result{RequeueAfter: next.recheckIn}, nil
 }
 
-// startOver is for an enrolment whose record is missing or from a backup.
+// startOver is for an enrollment whose record is missing or from a backup.
 func (r *upgrader) startOver(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, members []fleet.Cluster) (upgrade, error) {
 	if u, ok := salvage(enrollment, r.opts.Image); ok {
 		return u, nil
@@ -107,7 +107,7 @@ func (r *upgrader) stableImages(ctx context.Context) (images []string, err error
 	return images, nil
 }
 
-// record fails with a conflict if the step was taken from an outdated enrolment.
+// record fails with a conflict if the step was taken from an outdated enrollment.
 func (r *upgrader) record(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, s step) error {
 	s.UID = enrollment.UID
 	text, err := json.Marshal(s.upgrade)

@@ -1,4 +1,4 @@
-// Package canary picks the clusters that try a change to an enrolment before the others get it.
+// Package canary picks the clusters that try a change to an enrollment before the others get it.
 package canary
 
 import (
@@ -24,7 +24,7 @@ const (
 	maxSelected    = 100
 )
 
-// Eligible reports whether a member of an enrolment is there to stay.
+// Eligible reports whether a member of an enrollment is there to stay.
 func Eligible(c fleet.Cluster) bool {
 	return c.Attached() && !c.Leaving() && !c.Forgotten() && !c.Fleet.Spec.Revoked
 }

@@ -76,7 +76,7 @@ func (p *planner) relay() {
 	case l.Origin.Asked != "" && r.id == l.Origin.Asked:
 		// It may have run. Left on the Application, it would run again for whoever delivers that next.
 		p.withdraw()
-		p.settled, p.conditions[v1alpha1.ConditionCommandError] = r.verb, string(r.verb)+" was not seen to end: the Application was taken from the cluster"
+		p.settled, p.conditions[v1alpha1.ApplicationConditionCommandError] = r.verb, string(r.verb)+" was not seen to end: the Application was taken from the cluster"
 	case r.verb == "" || l.Origin.Cluster == "" || p.in.wait > 0:
 		p.withdraw()
 	case !l.Origin.Current && r.verb != v1alpha1.VerbTerminate:
@@ -100,7 +100,7 @@ func (p *planner) issue(r request, c fleet.Cluster) {
 		}
 	}
 	l.Command, l.Commanded, l.Origin.Asked, l.Origin.Ended = next, sets.New(c.Name), r.id, 0
-	p.conditions[v1alpha1.ConditionCommandError], p.final = "", true
+	p.conditions[v1alpha1.ApplicationConditionCommandError], p.final = "", true
 	p.recheckAt(next.Expiry())
 }
 
@@ -136,7 +136,7 @@ func (p *planner) follow(r request, c fleet.Cluster) {
 func (a *application) showsEnd(c command.Command) bool {
 	if c.Verb == v1alpha1.VerbRefresh {
 		return slices.ContainsFunc(a.Status.Conditions, func(note appCondition) bool {
-			return note.Type == v1alpha1.ConditionReported && strings.Contains(note.Message, command.After(c.Sequence))
+			return note.Type == v1alpha1.ApplicationConditionReported && strings.Contains(note.Message, command.After(c.Sequence))
 		})
 	}
 	state := a.Status.OperationState
@@ -148,7 +148,7 @@ func (a *application) showsEnd(c command.Command) bool {
 }
 
 func (p *planner) refuse(r request, why string) {
-	p.settled, p.conditions[v1alpha1.ConditionCommandError] = r.verb, string(r.verb)+" did not run: "+why
+	p.settled, p.conditions[v1alpha1.ApplicationConditionCommandError] = r.verb, string(r.verb)+" did not run: "+why
 }
 
 // withdraw keeps a command that nobody asks for any more from starting later.

@@ -53,7 +53,7 @@ func patchFor(app *application, p plan, now time.Time) []byte {
 	case v1alpha1.VerbSync, v1alpha1.VerbTerminate:
 		if patch["operation"] = nil; app.Status.OperationState.Phase == phaseTerminating {
 			status["operationState"] = nil // or it would terminate the next sync
-		} else if why := p.conditions[v1alpha1.ConditionCommandError]; why != "" && app.Status.OperationState.Phase == "" {
+		} else if why := p.conditions[v1alpha1.ApplicationConditionCommandError]; why != "" && app.Status.OperationState.Phase == "" {
 			// "argocd app sync" has cleared the last sync, and waits for a result and then for a comparison.
 			status["operationState"], status["reconciledAt"] = refusedSync(why, now), metav1.NewTime(now)
 		}
@@ -72,7 +72,7 @@ func patchFor(app *application, p plan, now time.Time) []byte {
 func refusedSync(why string, now time.Time) map[string]any {
 	return map[string]any{
 		"phase": "Error", "message": wire.Clip(why, 2*wire.MaxTextBytes), "startedAt": metav1.NewTime(now), "finishedAt": metav1.NewTime(now),
-		"operation": map[string]any{"info": []map[string]string{{"name": v1alpha1.ConditionCommandError, "value": "refused on the hub"}}},
+		"operation": map[string]any{"info": []map[string]string{{"name": v1alpha1.ApplicationConditionCommandError, "value": "refused on the hub"}}},
 	}
 }
 

@@ -78,7 +78,7 @@ type planner struct {
 
 // next returns the plan that follows from an observation.
 func next(in observation, now time.Time) plan {
-	p := planner{in: in, now: now, plan: plan{conditions: map[string]string{v1alpha1.ConditionLeftAlone: "", v1alpha1.ConditionDeliveryError: ""}}}
+	p := planner{in: in, now: now, plan: plan{conditions: map[string]string{v1alpha1.ApplicationConditionLeftAlone: "", v1alpha1.ApplicationConditionDeliveryError: ""}}}
 	p.open()
 	p.muster()
 	switch app := in.app; {
@@ -129,9 +129,9 @@ func (p *planner) muster() {
 
 // standAside leaves the workloads to whoever delivers them now. It waits for no grace, or the two would fight.
 func (p *planner) standAside() {
-	p.conditions[v1alpha1.ConditionCommandError] = ""
+	p.conditions[v1alpha1.ApplicationConditionCommandError] = ""
 	if p.in.app.optedIn() {
-		p.conditions[v1alpha1.ConditionLeftAlone] = p.in.rival
+		p.conditions[v1alpha1.ApplicationConditionLeftAlone] = p.in.rival
 	}
 	for name, a := range p.ledger.Members {
 		if a.Remove != v1alpha1.RemovalOrphan { // a Delete that is still on its way would hit what the other has delivered
@@ -190,7 +190,7 @@ func (p *planner) deliver() {
 	} else if l.Origin.Absent = nil; len(l.Staying()) > 1 {
 		p.recheckAt(p.now.Add(slowRecheck))
 	}
-	p.conditions[v1alpha1.ConditionDeliveryError] = problem
+	p.conditions[v1alpha1.ApplicationConditionDeliveryError] = problem
 }
 
 // assign gives the target the Application as it is now, or says why not.

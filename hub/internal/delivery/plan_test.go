@@ -205,7 +205,7 @@ func TestAnInvalidEditLeavesTheClusterWhatItHas(t *testing.T) {
 		w := newWorld(t)
 		w.edit(edit, `spec: {source: {path: v2}}`)
 		w.want("a:1")
-		w.says(v1alpha1.ConditionDeliveryError, why)
+		w.says(v1alpha1.ApplicationConditionDeliveryError, why)
 	}
 }
 
@@ -270,7 +270,7 @@ func TestAMoveWaitsForItsTarget(t *testing.T) {
 	w.bar = ""
 	w.pass(0)
 	w.want("a:1 b:2")
-	w.says(v1alpha1.ConditionDeliveryError, "")
+	w.says(v1alpha1.ApplicationConditionDeliveryError, "")
 	w.pass(time.Hour)
 	for _, state := range []v1alpha1.AppState{v1alpha1.AppFailed, v1alpha1.AppStale, v1alpha1.AppProgressing} {
 		w.report("b", state, "")
@@ -315,7 +315,7 @@ func TestAnotherDelivererKeepsTheWorkloadsAndTheFinalizer(t *testing.T) {
 	w.rival = "RHACM"
 	w.edit(deleted)
 	w.want("a:Orphan")
-	if w.says(v1alpha1.ConditionLeftAlone, "RHACM"); !w.app.cascades() {
+	if w.says(v1alpha1.ApplicationConditionLeftAlone, "RHACM"); !w.app.cascades() {
 		t.Error("the finalizer is gone")
 	}
 }
@@ -414,7 +414,7 @@ func TestASyncRunsOnceAndAsAskedFor(t *testing.T) {
 	if w.report("a", v1alpha1.AppHealthy, v1alpha1.CommandSucceeded); w.app.Annotations[annotationRefresh] == "" {
 		t.Fatal("the refresh did not wait for its status")
 	}
-	w.edit(fmt.Sprintf(`status: {conditions: [{type: %s, message: %q}]}`, v1alpha1.ConditionReported, command.After(w.ledger.Command.Sequence)))
+	w.edit(fmt.Sprintf(`status: {conditions: [{type: %s, message: %q}]}`, v1alpha1.ApplicationConditionReported, command.After(w.ledger.Command.Sequence)))
 	w.edit(sync)
 	if c := w.ledger.Command; c.Verb != v1alpha1.VerbSync || c.Sequence <= first.Sequence || w.app.Annotations[annotationRefresh] != "" {
 		t.Fatalf("the same sync again: %+v", c)
@@ -440,7 +440,7 @@ func TestASyncThatDoesNotRunSaysWhy(t *testing.T) {
 		w := newWorld(t)
 		w.edit("operation: " + operation)
 		w.pass(commandTimeout)
-		if w.says(v1alpha1.ConditionCommandError, why); w.app.Operation != nil || w.ledger.Command.Due(nil, w.now) != nil {
+		if w.says(v1alpha1.ApplicationConditionCommandError, why); w.app.Operation != nil || w.ledger.Command.Due(nil, w.now) != nil {
 			t.Errorf("%s is still asked for", operation)
 		}
 		if phase := w.app.Status.OperationState.Phase; phase != "Error" {

@@ -27,7 +27,7 @@ import (
 // maxBackoff is short because one cluster that keeps failing would otherwise put off the end of every grace.
 const maxBackoff = 10 * time.Second
 
-// Options configure enrolment.
+// Options configure enrollment.
 type Options struct {
 	// Namespace is Towline's. FleetEnrollments elsewhere do not count.
 	Namespace string
@@ -40,7 +40,7 @@ type Options struct {
 	releasePatience time.Duration
 }
 
-// Setup runs enrolment while mgr leads.
+// Setup runs enrollment while mgr leads.
 func Setup(mgr ctrl.Manager, opts Options) error {
 	r := &reconciler{
 		namespace:  opts.Namespace,

@@ -104,7 +104,7 @@ func TestOlderKeepsTheClusterAndHandsItOver(t *testing.T) {
 func TestAgeOutlivesRestore(t *testing.T) {
 	restored := func(name, record string, at int64) *enrollment {
 		return newEnrollment(&v1alpha1.FleetEnrollment{ObjectMeta: metav1.ObjectMeta{
-			Name: name, CreationTimestamp: metav1.NewTime(time.Unix(at, 0)), Annotations: map[string]string{annotationRecord: record},
+			Name: name, CreationTimestamp: metav1.NewTime(time.Unix(at, 0)), Annotations: map[string]string{annotationMembership: record},
 		}})
 	}
 	list := []*enrollment{restored("a", `{"created":20}`, 100), restored("b", `{"created":10}`, 101)}
@@ -148,7 +148,7 @@ func TestDamagedRecordLetsNobodyLeave(t *testing.T) {
 	h := newHub(t, "a", "b", "c")
 	h.enrol("all", 10, "a", "b")
 	h.awaitStatus("all", brief{Enrolled: 2, Reason: "NoneFresh"})
-	h.annotate(h.enrollment("all"), annotationRecord, "{")
+	h.annotate(h.enrollment("all"), annotationMembership, "{")
 	h.delete(h.enrollment("all")) // there is no grace to wait out
 	h.enrol("witness", 10, "c")
 	h.awaitStatus("witness", brief{Enrolled: 1, Reason: "NoneFresh"})

@@ -37,8 +37,8 @@ var server apitest.Server
 
 func TestMain(m *testing.M) { apitest.Main(m, &server, "ocm") }
 
-// hub runs enrolment, and does by hand what OCM's controllers would. The tests share a server, so the names that
-// they give to clusters and enrolments get the hub's namespace as a prefix.
+// hub runs enrollment, and does by hand what OCM's controllers would. The tests share a server, so the names that
+// they give to clusters and enrollments get the hub's namespace as a prefix.
 type hub struct {
 	testing.TB
 	client    client.Client
@@ -156,7 +156,7 @@ func (h *hub) enrollment(name string) *v1alpha1.FleetEnrollment {
 	return &v1alpha1.FleetEnrollment{ObjectMeta: h.local(name)}
 }
 
-// enrol makes an enrolment with the shortest grace, and a Placement of the same name.
+// enrol makes an enrollment with the shortest grace, and a Placement of the same name.
 func (h *hub) enrol(name string, budget int, clusters ...string) {
 	h.create(&clusterv1beta1.Placement{ObjectMeta: h.local(name)})
 	decision := &clusterv1beta1.PlacementDecision{ObjectMeta: h.local(name)}
@@ -180,7 +180,7 @@ func (h *hub) decide(name string, clusters ...string) {
 	h.must(errors.Join(h.client.Status().Update(h.Context(), decision), h.client.Status().Update(h.Context(), placement)))
 }
 
-// awaitOwner waits until the clusters belong to an enrolment and have the addon or, for no owner, do neither.
+// awaitOwner waits until the clusters belong to an enrollment and have the addon or, for no owner, do neither.
 func (h *hub) awaitOwner(owner string, clusters ...string) {
 	h.Helper()
 	if owner != "" {

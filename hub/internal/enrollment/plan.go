@@ -14,10 +14,10 @@ import (
 	"towline.io/towline/hub/internal/membership"
 )
 
-// annotationRecord holds a record as JSON. Backups drop status, so it cannot be there.
-const annotationRecord = "towline.io/record"
+// annotationMembership holds a record as JSON. Backups drop status, so it cannot be there.
+const annotationMembership = "towline.io/membership"
 
-// record is what an enrolment must keep through a restart or a restore.
+// record is what an enrollment must keep through a restart or a restore.
 type record struct {
 	// Created is the Unix time of the first creation. A restore resets creationTimestamp, and could swap who is older.
 	Created int64 `json:"created"`
@@ -36,10 +36,10 @@ type enrollment struct {
 
 func newEnrollment(object *v1alpha1.FleetEnrollment) *enrollment {
 	e := &enrollment{FleetEnrollment: object, record: record{Created: object.CreationTimestamp.Unix()}}
-	if text, ok := object.Annotations[annotationRecord]; ok {
+	if text, ok := object.Annotations[annotationMembership]; ok {
 		if err := json.Unmarshal([]byte(text), &e.record); err != nil {
 			e.damage = condition.Cause{Reason: "RecordUnreadable", Message: fmt.Sprintf(
-				"no cluster can leave, since annotation %s is damaged (%v); remove it to start a fresh budget", annotationRecord, err)}
+				"no cluster can leave, since annotation %s is damaged (%v); remove it to start a fresh budget", annotationMembership, err)}
 		}
 	}
 	return e
@@ -55,7 +55,7 @@ func olderFirst(a, b *enrollment) int {
 	)
 }
 
-// assignment says which enrolment a cluster belongs to from now on.
+// assignment says which enrollment a cluster belongs to from now on.
 type assignment struct {
 	cluster fleet.Cluster
 	// owner is empty for a cluster that leaves.
@@ -64,8 +64,8 @@ type assignment struct {
 	step  step
 }
 
-// assign decides for every cluster that is a member, is selected or is leaving, given the enrolments oldest first.
-// A cluster whose enrolment is missing is no member: it stays as it is until one selects it.
+// assign decides for every cluster that is a member, is selected or is leaving, given the enrollments oldest first.
+// A cluster whose enrollment is missing is no member: it stays as it is until one selects it.
 func assign(enrollments []*enrollment, leavers []fleet.Cluster) map[string]assignment {
 	plan := map[string]assignment{}
 	modes := map[string]v1alpha1.Mode{}
@@ -84,7 +84,7 @@ func assign(enrollments []*enrollment, leavers []fleet.Cluster) map[string]assig
 		leaving := sets.New(e.settled.Leave...)
 		for _, c := range e.members {
 			switch {
-			// A detached or forgotten cluster must not keep an enrolment from being deleted.
+			// A detached or forgotten cluster must not keep an enrollment from being deleted.
 			case leaving.Has(c.Name), e.deleting() && (!c.Attached() || c.Forgotten()):
 				claim(c, "")
 			case !c.Forgotten() && !c.Leaving():

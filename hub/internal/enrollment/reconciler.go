@@ -28,7 +28,7 @@ import (
 
 const finalizer = "towline.io/enrollment"
 
-// reconciler settles all enrolments in one pass, since whether one gets a cluster depends on the others.
+// reconciler settles all enrollments in one pass, since whether one gets a cluster depends on the others.
 type reconciler struct {
 	namespace  string
 	client     client.Client
@@ -93,7 +93,7 @@ func (r *reconciler) pass(ctx context.Context) (ctrl.Result, error) {
 	return ctrl.Result{RequeueAfter: recheckIn}, nil
 }
 
-// observe returns the enrolments, oldest first, and the clusters that are leaving or have left.
+// observe returns the enrollments, oldest first, and the clusters that are leaving or have left.
 func (r *reconciler) observe(ctx context.Context) (enrollments []*enrollment, leavers []fleet.Cluster, err error) {
 	var list v1alpha1.FleetEnrollmentList
 	if err := r.client.List(ctx, &list, client.InNamespace(r.namespace)); err != nil {
@@ -123,7 +123,7 @@ func (r *reconciler) observe(ctx context.Context) (enrollments []*enrollment, le
 func (r *reconciler) settle(ctx context.Context, e *enrollment) (err error) {
 	query := membership.Query{
 		Owner:     e.FleetEnrollment,
-		Subject:   "this enrolment's agent",
+		Subject:   "this enrollment's agent",
 		Placement: e.Spec.PlacementRef.Name,
 		Limits:    e.Spec.Removal,
 		Approved:  e.Annotations[v1alpha1.AnnotationApproveRemoval],
@@ -170,7 +170,7 @@ func (r *reconciler) storeRecord(ctx context.Context, e *enrollment) error {
 		if err != nil {
 			return err
 		}
-		metav1.SetMetaDataAnnotation(&e.ObjectMeta, annotationRecord, string(text))
+		metav1.SetMetaDataAnnotation(&e.ObjectMeta, annotationMembership, string(text))
 	}
 	if equality.Semantic.DeepEqual(before.ObjectMeta, e.ObjectMeta) {
 		return nil
@@ -178,7 +178,7 @@ func (r *reconciler) storeRecord(ctx context.Context, e *enrollment) error {
 	return r.client.Patch(ctx, e.FleetEnrollment, lockedPatch(before))
 }
 
-// conclude writes the status, or lets a deleted enrolment go once it has no clusters.
+// conclude writes the status, or lets a deleted enrollment go once it has no clusters.
 func (r *reconciler) conclude(ctx context.Context, e *enrollment, status v1alpha1.FleetEnrollmentStatus) error {
 	before := e.DeepCopy()
 	if e.deleting() && len(e.members) == 0 {

@@ -10,7 +10,7 @@ import (
 	"towline.io/towline/hub/internal/condition"
 )
 
-// status describes an enrolment after a plan was carried out. failures holds the clusters for which it was not.
+// status describes an enrollment after a plan was carried out. failures holds the clusters for which it was not.
 func (e *enrollment) status(plan map[string]assignment, failures map[string]error) v1alpha1.FleetEnrollmentStatus {
 	s := v1alpha1.FleetEnrollmentStatus{
 		ObservedGeneration: e.Generation,

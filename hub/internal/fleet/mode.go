@@ -14,7 +14,7 @@ func (c Cluster) WantedMode() v1alpha1.Mode {
 	return cmp.Or(c.Fleet.Spec.Mode, c.EnrollmentMode())
 }
 
-// EnrollmentMode is the mode of the cluster's enrolment, as last copied to its FleetCluster.
+// EnrollmentMode is the mode of the cluster's enrollment, as last copied to its FleetCluster.
 func (c Cluster) EnrollmentMode() v1alpha1.Mode {
 	if c.Fleet != nil && c.Fleet.Annotations[v1alpha1.AnnotationEnrollmentMode] == string(v1alpha1.ModeAutonomous) {
 		return v1alpha1.ModeAutonomous

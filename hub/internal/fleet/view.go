@@ -60,7 +60,7 @@ func (v *View) Cluster(name string) Cluster {
 // Names lists the FleetClusters, in no order.
 func (v *View) Names() []string { return v.fleet.ListKeys() }
 
-// Members returns an enrolment's clusters, sorted by name.
+// Members returns an enrollment's clusters, sorted by name.
 func (v *View) Members(enrollment string) (members []Cluster) {
 	for _, name := range slices.Sorted(slices.Values(v.Names())) {
 		if c := v.Cluster(name); c.Enrollment() == enrollment {

@@ -41,7 +41,7 @@ type shown struct {
 }
 
 func isNote(c condition) bool {
-	return c.Type == v1alpha1.ConditionReported || c.Type == v1alpha1.ConditionPending || c.Type == v1alpha1.ConditionStale
+	return c.Type == v1alpha1.ApplicationConditionReported || c.Type == v1alpha1.ApplicationConditionPending || c.Type == v1alpha1.ApplicationConditionStale
 }
 
 func isTowlines(c condition) bool { return strings.HasPrefix(c.Type, "Towline") }
@@ -52,7 +52,7 @@ func shownBy(status appStatus, operation bool) shown {
 	if i := slices.IndexFunc(status.Conditions, isNote); i >= 0 {
 		is.note = status.Conditions[i]
 	}
-	is.verdict = verdict(status.Sync.Status) != unknown || verdict(status.Health.Status) != unknown || is.note.Type == v1alpha1.ConditionReported
+	is.verdict = verdict(status.Sync.Status) != unknown || verdict(status.Health.Status) != unknown || is.note.Type == v1alpha1.ApplicationConditionReported
 	// The hub's Argo CD writes these two even on an Application that it skips, and would take turns with Towline for ever.
 	status.Conditions = slices.DeleteFunc(slices.Clone(status.Conditions), func(c condition) bool {
 		return isTowlines(c) || c.Type == "InvalidSpecError" || c.Type == "UnknownError"
@@ -71,7 +71,7 @@ func (s situation) heading() string {
 
 // about reports whether the status came from this cluster, for this order.
 func (is shown) about(s situation) bool {
-	return s.order != "" && is.note.Type == v1alpha1.ConditionReported && strings.HasPrefix(is.note.Message, s.heading())
+	return s.order != "" && is.note.Type == v1alpha1.ApplicationConditionReported && strings.HasPrefix(is.note.Message, s.heading())
 }
 
 // sealed returns the note of a status that was made from the one with the digest. With it, a replica that takes over
@@ -85,7 +85,7 @@ func (is shown) sealed(s situation, digest string) condition {
 	if s.ended != 0 {
 		message += command.After(s.ended)
 	}
-	return condition{Type: v1alpha1.ConditionReported, Message: fmt.Sprintf("%sseal %x)", message, seal[:6])}
+	return condition{Type: v1alpha1.ApplicationConditionReported, Message: fmt.Sprintf("%sseal %x)", message, seal[:6])}
 }
 
 func (is shown) says(note condition) bool {
@@ -99,13 +99,13 @@ func (s situation) excuse() condition {
 		return condition{}
 	case !s.staleSince.IsZero():
 		at := timestamp(s.staleSince.Unix())
-		return condition{Type: v1alpha1.ConditionStale, Message: fmt.Sprintf("cluster %s has been stale since %s", s.cluster, at), LastTransitionTime: at}
+		return condition{Type: v1alpha1.ApplicationConditionStale, Message: fmt.Sprintf("cluster %s has been stale since %s", s.cluster, at), LastTransitionTime: at}
 	}
 	message := fmt.Sprintf("cluster %s has yet to report on this spec", s.cluster)
 	if s.obstacle != "" {
 		message += ": " + s.obstacle
 	}
-	return condition{Type: v1alpha1.ConditionPending, Message: message}
+	return condition{Type: v1alpha1.ApplicationConditionPending, Message: message}
 }
 
 // outdated reports whether the leader must take back what a status says. It leaves the rest to the stream's holder.
@@ -175,7 +175,7 @@ func setTimes(status *appStatus, answer *towlinev1.WholeStatus) {
 
 // refused reports whether delivery wrote the state, for a sync that never ran. It stands until the cluster has a later one.
 func (o *operationState) refused() bool {
-	return o != nil && slices.ContainsFunc(o.Operation.Info, func(i info) bool { return i.Name == v1alpha1.ConditionCommandError })
+	return o != nil && slices.ContainsFunc(o.Operation.Info, func(i info) bool { return i.Name == v1alpha1.ApplicationConditionCommandError })
 }
 
 func (o *operationState) endedBy(at string) bool {

@@ -68,10 +68,10 @@ func TestLeaderTakesBackOnlyWhatIsOutdated(t *testing.T) {
 }
 
 func TestClusterCannotSpeakForTheHub(t *testing.T) {
-	prev := appStatus{Conditions: []condition{{Type: v1alpha1.ConditionCommandError}, {Type: v1alpha1.ConditionStale}, {Type: "SyncError"}}}
+	prev := appStatus{Conditions: []condition{{Type: v1alpha1.ApplicationConditionCommandError}, {Type: v1alpha1.ApplicationConditionStale}, {Type: "SyncError"}}}
 	answer := wholeStatus("v1")
-	answer.Status.Conditions = append(answer.Status.Conditions, &towlinev1.Condition{Type: v1alpha1.ConditionLeftAlone})
-	want := []string{v1alpha1.ConditionCommandError, "OrphanedResourceWarning", v1alpha1.ConditionReported}
+	answer.Status.Conditions = append(answer.Status.Conditions, &towlinev1.Condition{Type: v1alpha1.ApplicationConditionLeftAlone})
+	want := []string{v1alpha1.ApplicationConditionCommandError, "OrphanedResourceWarning", v1alpha1.ApplicationConditionReported}
 	if got := conditionTypes(reported(prev, false, answer, fresh, noon)); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -132,7 +132,7 @@ func TestSyncStartsAfterItsCommand(t *testing.T) {
 
 func TestRefusalStandsUntilALaterSync(t *testing.T) {
 	refusal := &operationState{Phase: "Error", StartedAt: timestamp(10), FinishedAt: timestamp(10)}
-	refusal.Operation.Info = []info{{Name: v1alpha1.ConditionCommandError}}
+	refusal.Operation.Info = []info{{Name: v1alpha1.ApplicationConditionCommandError}}
 	for _, c := range []struct {
 		phase    string
 		finished int64

@@ -61,7 +61,7 @@ func newShipment(t *testing.T, hub *Statuses) *shipment {
 	s.listen(hub)
 	s.setStatus(hub.Replica, metav1.ConditionTrue, time.Time{})
 	s.report(wholeStatus("v1"))
-	s.awaitNote(v1alpha1.ConditionReported, "v1")
+	s.awaitNote(v1alpha1.ApplicationConditionReported, "v1")
 	return s
 }
 
@@ -159,11 +159,11 @@ func TestStatuses(t *testing.T) {
 }
 
 func testStatusFollows(s *shipment, _ *Statuses) {
-	s.patch(s.object("web"), fmt.Sprintf(`{"status":{"health":{"status":"Degraded"},"conditions":[{"type":%q,"message":"m"}]}}`, v1alpha1.ConditionCommandError))
-	s.awaitNote(v1alpha1.ConditionReported, "v1")
+	s.patch(s.object("web"), fmt.Sprintf(`{"status":{"health":{"status":"Degraded"},"conditions":[{"type":%q,"message":"m"}]}}`, v1alpha1.ApplicationConditionCommandError))
+	s.awaitNote(v1alpha1.ApplicationConditionReported, "v1")
 	s.report(wholeStatus("v2"))
-	app := s.awaitNote(v1alpha1.ConditionReported, "v2", s.name)
-	if is := app.status; is.Conditions[0].Type != v1alpha1.ConditionCommandError || is.ReconciledAt != timestamp(3) || is.History[0].Revision != "v2" ||
+	app := s.awaitNote(v1alpha1.ApplicationConditionReported, "v2", s.name)
+	if is := app.status; is.Conditions[0].Type != v1alpha1.ApplicationConditionCommandError || is.ReconciledAt != timestamp(3) || is.History[0].Revision != "v2" ||
 		is.Summary.Images[0] != "web:v2" || is.OperationState.SyncResult.Resources[0].Name != "web" || is.Resources[0].Health.Status != "Healthy" {
 		s.t.Errorf("the status is %v", app.Object["status"])
 	}
@@ -173,36 +173,36 @@ func testStatusFollows(s *shipment, _ *Statuses) {
 func testStatusFollowsCommand(s *shipment, _ *Statuses) {
 	ended := &towlinev1.CommandResult{Sequence: 7, State: towlinev1.CommandState_COMMAND_STATE_SUCCEEDED}
 	must(s.t, s.exchange.Absorb(&towlinev1.Status{Reports: []*towlinev1.Report{{App: s.key.String(), Digest: s.order, StatusDigest: "v1", Command: ended}}}))
-	s.unchanged(s.awaitNote(v1alpha1.ConditionReported, "v1", command.After(7)).Unstructured)
+	s.unchanged(s.awaitNote(v1alpha1.ApplicationConditionReported, "v1", command.After(7)).Unstructured)
 }
 
 func testStatusOfChangedSpec(s *shipment, _ *Statuses) {
 	s.patch(s.object("web"), `{"spec":{"project":"two"}}`)
-	s.awaitNote(v1alpha1.ConditionPending, "")
+	s.awaitNote(v1alpha1.ApplicationConditionPending, "")
 	s.report(wholeStatus("v2")) // still of the old order
 	s.deliver(s.name, "two")
-	s.unchanged(s.awaitNote(v1alpha1.ConditionPending, "").Unstructured)
+	s.unchanged(s.awaitNote(v1alpha1.ApplicationConditionPending, "").Unstructured)
 	s.report(wholeStatus("v2"))
-	s.awaitNote(v1alpha1.ConditionReported, "v2")
+	s.awaitNote(v1alpha1.ApplicationConditionReported, "v2")
 
 	s.exchange.Close() // the cluster does not yet count as stale
 	s.deliver(s.name, "three")
 	s.patch(s.object("web"), `{"spec":{"project":"three"}}`)
-	s.awaitNote(v1alpha1.ConditionPending, "")
+	s.awaitNote(v1alpha1.ApplicationConditionPending, "")
 }
 
 func testStatusGoesStale(s *shipment, other *Statuses) {
 	s.exchange.Close()
 	contact := time.Now().Add(-time.Hour)
 	s.setStatus("dead", metav1.ConditionFalse, contact)
-	s.unchanged(s.awaitNote(v1alpha1.ConditionStale, "", timestamp(contact.Unix())).Unstructured)
+	s.unchanged(s.awaitNote(v1alpha1.ApplicationConditionStale, "", timestamp(contact.Unix())).Unstructured)
 	s.listen(other)
 	s.setStatus(other.Replica, metav1.ConditionTrue, time.Time{})
-	s.awaitNote(v1alpha1.ConditionReported, "v1")
+	s.awaitNote(v1alpha1.ApplicationConditionReported, "v1")
 }
 
 func testStatusHandOver(s *shipment, other *Statuses) {
-	before, old := s.awaitNote(v1alpha1.ConditionReported, "v1"), s.exchange
+	before, old := s.awaitNote(v1alpha1.ApplicationConditionReported, "v1"), s.exchange
 	s.listen(other)
 	s.setStatus(other.Replica, metav1.ConditionTrue, time.Time{})
 	apitest.Eventually(s.t, func() error {
@@ -214,20 +214,20 @@ func testStatusHandOver(s *shipment, other *Statuses) {
 	must(s.t, old.Absorb(&towlinev1.Status{Dropped: []string{s.key.String()}}))
 	s.unchanged(before.Unstructured)
 	s.report(wholeStatus("v2"))
-	s.awaitNote(v1alpha1.ConditionReported, "v2")
+	s.awaitNote(v1alpha1.ApplicationConditionReported, "v2")
 }
 
 func testStatusOfRemade(s *shipment, _ *Statuses) {
 	must(s.t, s.Delete(s.t.Context(), s.object("web")))
 	s.create()
-	s.awaitNote(v1alpha1.ConditionReported, "v1")
+	s.awaitNote(v1alpha1.ApplicationConditionReported, "v1")
 }
 
 func testStatusOfMoved(s *shipment, _ *Statuses) {
 	target := newSite(s.t)
 	target.setStatus("another", metav1.ConditionTrue, time.Time{})
 	s.deliver(target.name, "one")
-	moved := s.awaitNote(v1alpha1.ConditionPending, "", target.name)
+	moved := s.awaitNote(v1alpha1.ApplicationConditionPending, "", target.name)
 	s.report(wholeStatus("v2"))
 	s.unchanged(moved.Unstructured)
 	s.deliver("", "one")
@@ -238,5 +238,5 @@ func testStatusRefused(s *shipment, _ *Statuses) {
 	whole := wholeStatus("v2")
 	whole.Reconciled = 1 << 50
 	s.report(whole)
-	s.unchanged(s.awaitNote(v1alpha1.ConditionPending, "", "refuses").Unstructured)
+	s.unchanged(s.awaitNote(v1alpha1.ApplicationConditionPending, "", "refuses").Unstructured)
 }

@@ -1,4 +1,4 @@
-// Package membership turns PlacementDecisions into arrivals and departures, for apps and enrolments alike.
+// Package membership turns PlacementDecisions into arrivals and departures, for apps and enrollments alike.
 //
 // OCM rewrites decisions one object at a time and no field says when it is done, so a cluster that is moving between
 // two is briefly in none. A cluster therefore arrives at once, but leaves only after an absence that outlasts a
@@ -24,9 +24,9 @@ import (
 // confirmRetry is how soon to look again when the cache and the API server disagree.
 const confirmRetry = time.Second
 
-// Query asks about the members of one app or enrolment.
+// Query asks about the members of one app or enrollment.
 type Query struct {
-	// Owner is that app or enrolment. If it is being deleted, every attached member leaves, with no grace.
+	// Owner is that app or enrollment. If it is being deleted, every attached member leaves, with no grace.
 	Owner client.Object
 	// Subject is what a leaver loses, for messages: `"orders"`, or `the agent`.
 	Subject string

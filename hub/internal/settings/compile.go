@@ -1,4 +1,4 @@
-// Package settings turns an enrolment's Argo CD settings into keys of argocd-cm, tries them on canaries, and then
+// Package settings turns an enrollment's Argo CD settings into keys of argocd-cm, tries them on canaries, and then
 // sends them to every cluster.
 package settings
 
@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// maxBytes lets two bundles and kubectl's copy of the spec fit in an enrolment's annotations.
+	// maxBytes lets two bundles and kubectl's copy of the spec fit in an enrollment's annotations.
 	maxBytes = 48 << 10
 
 	keyCustomizations = "resource.customizations"

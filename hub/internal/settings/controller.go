@@ -27,7 +27,7 @@ import (
 // annotationTrial holds a trial as JSON.
 const annotationTrial = v1alpha1.AnnotationSettingsTrial
 
-// trialOf is empty if the record is damaged or another enrolment's. Every cluster then keeps what it has until canaries
+// trialOf is empty if the record is damaged or another enrollment's. Every cluster then keeps what it has until canaries
 // have passed the spec. One from a backup counts, so that its old sequences tell the agents not to go back.
 func trialOf(enrollment *v1alpha1.FleetEnrollment) (t trial) {
 	if json.Unmarshal([]byte(enrollment.Annotations[annotationTrial]), &t) != nil || t.Enrollment != enrollment.Name {
@@ -36,7 +36,7 @@ func trialOf(enrollment *v1alpha1.FleetEnrollment) (t trial) {
 	return t
 }
 
-// controller records each enrolment's trial while the replica leads. Settings are sent from that record alone.
+// controller records each enrollment's trial while the replica leads. Settings are sent from that record alone.
 type controller struct {
 	client client.Client
 	fleet  *fleet.View
@@ -53,7 +53,7 @@ func setupController(mgr ctrl.Manager, o Options) error {
 			q.AddAfter(ctrl.Request{NamespacedName: client.ObjectKey{Namespace: o.Namespace, Name: name}}, fleet.Pace(int(r.size.Load())))
 		}
 	}
-	// A cluster that joins or leaves changes the enrolment's status, which wakes the controller too.
+	// A cluster that joins or leaves changes the enrollment's status, which wakes the controller too.
 	clusters := handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { wake(e.ObjectNew, q) }}
 	return ctrl.NewControllerManagedBy(mgr).Named("argocd-settings").
 		For(&v1alpha1.FleetEnrollment{}).
@@ -82,7 +82,7 @@ func (r *controller) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	return ctrl.Result{RequeueAfter: next.recheckIn}, nil
 }
 
-// record fails with a conflict if the step was taken from an outdated enrolment.
+// record fails with a conflict if the step was taken from an outdated enrollment.
 func (r *controller) record(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, s step) error {
 	managed := s.cause.Reason != ""
 	s.Enrollment = enrollment.Name

@@ -33,7 +33,7 @@ type Options struct {
 // topic gives each agent its settings, on every replica.
 type topic struct {
 	enrollmentOf func(cluster string) string
-	// trials has a *trial for each enrolment, nil if it has no settings.
+	// trials has a *trial for each enrollment, nil if it has no settings.
 	trials sync.Map
 	// open is the set of *exchange.
 	open sync.Map

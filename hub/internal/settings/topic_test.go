@@ -40,7 +40,7 @@ func TestAnAgentIsSentOnlyWhatDiffers(t *testing.T) {
 	}
 
 	report("one")
-	expect("with no enrolment", nothing)
+	expect("with no enrollment", nothing)
 	record("a", "damaged")
 	expect("with a damaged record", nothing)
 	record("a", `{"enrollment": "a", "stable": {"digest": "one"}}`)
@@ -54,10 +54,10 @@ func TestAnAgentIsSentOnlyWhatDiffers(t *testing.T) {
 	expect("with a new sequence alone", "one")
 
 	record("b", "")
-	expect("after a change to another enrolment", nothing)
+	expect("after a change to another enrollment", nothing)
 	member = "b"
 	topic.clusterChanged(&v1alpha1.FleetCluster{}, &v1alpha1.FleetCluster{
 		ObjectMeta: metav1.ObjectMeta{Name: "c0", Labels: map[string]string{v1alpha1.LabelEnrollment: member}},
 	})
-	expect("in an enrolment with no settings", letGo)
+	expect("in an enrollment with no settings", letGo)
 }

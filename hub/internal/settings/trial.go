@@ -25,7 +25,7 @@ const (
 	wayBack = "the canaries keep the new settings until you correct them, or revert the spec, which takes effect at once"
 )
 
-// trial says which settings each of an enrolment's clusters is given.
+// trial says which settings each of an enrollment's clusters is given.
 type trial struct {
 	// Enrollment is the name of the one that this was written for.
 	Enrollment string `json:"enrollment"`
@@ -63,7 +63,7 @@ type step struct {
 	recheckIn time.Duration
 }
 
-// next takes a trial towards the enrolment's settings. members are its clusters, sorted by name.
+// next takes a trial towards the enrollment's settings. members are its clusters, sorted by name.
 func (t trial) next(spec v1alpha1.ArgoCD, members []fleet.Cluster, now time.Time) step {
 	members = keep(members, func(c fleet.Cluster) bool { return canary.Eligible(c) && !c.Suspended() && !c.Autonomous() })
 	var s step
@@ -83,7 +83,7 @@ func (t trial) next(spec v1alpha1.ArgoCD, members []fleet.Cluster, now time.Time
 	return s
 }
 
-// withdraw takes the canaries off settings that never passed, before an enrolment lets go. It then returns no cause.
+// withdraw takes the canaries off settings that never passed, before an enrollment lets go. It then returns no cause.
 func (t trial) withdraw(members []fleet.Cluster) step {
 	t = trial{Stable: t.Stable, Former: t.former(nil)}
 	waiting := keep(members, func(c fleet.Cluster) bool {

@@ -15,7 +15,7 @@ import (
 	"towline.io/towline/hub/internal/hubtest"
 )
 
-// world is an enrolment of three clusters, each with one app, on a fake clock. Settings are named by their one script.
+// world is an enrollment of three clusters, each with one app, on a fake clock. Settings are named by their one script.
 type world struct {
 	t          *testing.T
 	enrollment v1alpha1.FleetEnrollment
@@ -160,7 +160,7 @@ func TestTrial(t *testing.T) {
 			w.want("(")
 			w.expect(soak, "Invalid", "new old old")
 		},
-		"another enrolment's record is not believed": func(w *world) {
+		"another enrollment's record is not believed": func(w *world) {
 			w.want("old")
 			w.enrollment.Name = "copy"
 			w.expect(0, "Soaking", "old  ")

@@ -39,8 +39,8 @@ func (s settings) follow(c fleet.Cluster, now time.Time) settings {
 	return s
 }
 
-func (s settings) message(standing *towlinev1.Standing, now time.Time) *towlinev1.Settings {
-	message := &towlinev1.Settings{Mode: towlinev1.Mode_MODE_MANAGED, Suspended: s.suspended}
+func (s settings) message(standing *towlinev1.Standing, now time.Time) *towlinev1.ClusterSettings {
+	message := &towlinev1.ClusterSettings{Mode: towlinev1.Mode_MODE_MANAGED, Suspended: s.suspended}
 	if s.mode == v1alpha1.ModeAutonomous {
 		message.Mode = towlinev1.Mode_MODE_AUTONOMOUS
 	}

@@ -22,12 +22,12 @@ type reservations struct {
 	enrollmentsSynced, addonsSynced toolscache.InformerSynced
 
 	mu sync.RWMutex
-	// argoCD is by enrolment, and agent by cluster.
+	// argoCD is by enrollment, and agent by cluster.
 	argoCD, agent map[string]string
 	subscribers   []func()
 }
 
-// followReservations needs a cache that holds only Towline's own addons and enrolments.
+// followReservations needs a cache that holds only Towline's own addons and enrollments.
 func followReservations(ctx context.Context, informers cache.Informers) (*reservations, error) {
 	r := &reservations{argoCD: map[string]string{}, agent: map[string]string{}}
 	enrollments, enrollmentsErr := fleet.Follow(ctx, informers, &v1alpha1.FleetEnrollment{}, func(_, e *v1alpha1.FleetEnrollment) {

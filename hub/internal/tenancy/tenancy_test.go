@@ -29,7 +29,7 @@ var (
 
 func TestMain(m *testing.M) { apitest.Main(m, &server, "ocm", "argocd") }
 
-// hub has one cluster, one enrolment and one Argo CD namespace, which all have the same name.
+// hub has one cluster, one enrollment and one Argo CD namespace, which all have the same name.
 type hub struct {
 	client.Client
 	*Rules

@@ -37,7 +37,7 @@ func walk(f facts) answer.Why {
 	for _, step := range []struct {
 		name  string
 		judge func() answer.Link
-	}{{"binding", f.binding}, {"placement", f.placement}, {"enrolment", f.enrolment}, {"link", f.link}, {"wave", f.wave}} {
+	}{{"binding", f.binding}, {"placement", f.placement}, {"enrollment", f.enrollment}, {"link", f.link}, {"wave", f.wave}} {
 		link := step.judge()
 		link.Name = step.name
 		if why.Links = append(why.Links, link); link.Stops() {
@@ -94,7 +94,7 @@ func (f facts) placement() answer.Link {
 	return broken(message, "Change the cluster's labels, or the Placement; try either with plan first.", "plan", "--help")
 }
 
-func (f facts) enrolment() answer.Link {
+func (f facts) enrollment() answer.Link {
 	switch c := f.cluster; {
 	case c.Enrollment() == "":
 		return broken("no FleetEnrollment gives the cluster an agent", "Ask an administrator to add it to the Placement of a FleetEnrollment.")

@@ -45,7 +45,7 @@ func TestWholeChain(t *testing.T) {
 	for _, link := range walk(whole()).Links {
 		got = append(got, link.Name+"="+string(link.State))
 	}
-	const want = "binding=OK placement=OK enrolment=OK link=OK wave=OK project=OK repository=OK render=OK apply=OK workload=OK check=OK"
+	const want = "binding=OK placement=OK enrollment=OK link=OK wave=OK project=OK repository=OK render=OK apply=OK workload=OK check=OK"
 	if strings.Join(got, " ") != want {
 		t.Errorf("got %v", got)
 	}
@@ -66,9 +66,9 @@ func TestChainStopsAtTheFirstFault(t *testing.T) {
 			f.selected, f.cluster.Fresh = false, false
 			f.cluster.Managed.Spec.Taints = []clusterv1.Taint{{Key: clusterv1.ManagedClusterTaintUnreachable}}
 		}, "link=Broken get"},
-		{"never enrolled", func(f *facts) { f.cluster.Fleet = nil }, "enrolment=Broken"},
-		{"autonomous", func(f *facts) { f.cluster.Fleet.Spec.Mode = v1alpha1.ModeAutonomous }, "enrolment=Broken"},
-		{"suspended", func(f *facts) { f.cluster.Fleet.Spec.Suspended = true }, "enrolment=Broken"},
+		{"never enrolled", func(f *facts) { f.cluster.Fleet = nil }, "enrollment=Broken"},
+		{"autonomous", func(f *facts) { f.cluster.Fleet.Spec.Mode = v1alpha1.ModeAutonomous }, "enrollment=Broken"},
+		{"suspended", func(f *facts) { f.cluster.Fleet.Spec.Suspended = true }, "enrollment=Broken"},
 		{"revoked", func(f *facts) { f.cluster.Fleet.Spec.Revoked = true }, "link=Broken"},
 		{"stale hides a failure", func(f *facts) { fails(v1alpha1.LayerApply)(f); f.cluster.Fresh = false }, "link=Broken get"},
 		{"not planned", func(f *facts) { f.planned = false }, "wave=Waiting"},

@@ -79,7 +79,7 @@ spec:
             description: FleetClusterSpec is an administrator's.
             properties:
               mode:
-                description: Mode overrides the enrolment's. A lock on the cluster
+                description: Mode overrides the enrollment's. A lock on the cluster
                   itself overrules both.
                 enum:
                 - Managed
@@ -458,7 +458,7 @@ spec:
                   the mode, so that the hub cannot change it.
                 type: boolean
               settings:
-                description: Settings is how the enrolment's Argo CD settings stand,
+                description: Settings is how the enrollment's Argo CD settings stand,
                   as the agent last reported it.
                 properties:
                   digest:

@@ -78,7 +78,7 @@ spec:
                   A later one overrides what it sets. While one is missing, those clusters keep the manifests that they have.
                 items:
                   description: AgentConfigRef names an AddOnDeploymentConfig in the
-                    enrolment's namespace.
+                    enrollment's namespace.
                   properties:
                     name:
                       description: Name is the AddOnDeploymentConfig's.
@@ -98,7 +98,7 @@ spec:
                   canarySelector:
                     description: |-
                       CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
-                      The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+                      The default is 5% of the enrollment's clusters, rounded up, and at most 10.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -472,7 +472,7 @@ spec:
                       canarySelector:
                         description: |-
                           CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
-                          The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+                          The default is 5% of the enrollment's clusters, rounded up, and at most 10.
                         properties:
                           matchExpressions:
                             description: matchExpressions is a list of label selector
@@ -623,7 +623,7 @@ spec:
           status:
             default:
               observedGeneration: 0
-            description: FleetEnrollmentStatus counts the enrolment's clusters.
+            description: FleetEnrollmentStatus counts the enrollment's clusters.
             properties:
               conditions:
                 description: Conditions are Ready, Reconciling, Stalled, RemovalHeld,
@@ -688,7 +688,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               enrolled:
-                description: Enrolled clusters belong to this enrolment.
+                description: Enrolled clusters belong to this enrollment.
                 format: int32
                 type: integer
               fresh:
@@ -726,7 +726,7 @@ spec:
                 format: int64
                 type: integer
               overlapping:
-                description: Overlapping clusters are selected, but an older enrolment
+                description: Overlapping clusters are selected, but an older enrollment
                   keeps them.
                 format: int32
                 type: integer

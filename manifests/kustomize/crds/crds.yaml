@@ -1069,7 +1069,7 @@ spec:
             description: FleetClusterSpec is an administrator's.
             properties:
               mode:
-                description: Mode overrides the enrolment's. A lock on the cluster
+                description: Mode overrides the enrollment's. A lock on the cluster
                   itself overrules both.
                 enum:
                 - Managed
@@ -1448,7 +1448,7 @@ spec:
                   the mode, so that the hub cannot change it.
                 type: boolean
               settings:
-                description: Settings is how the enrolment's Argo CD settings stand,
+                description: Settings is how the enrollment's Argo CD settings stand,
                   as the agent last reported it.
                 properties:
                   digest:
@@ -1557,7 +1557,7 @@ spec:
                   A later one overrides what it sets. While one is missing, those clusters keep the manifests that they have.
                 items:
                   description: AgentConfigRef names an AddOnDeploymentConfig in the
-                    enrolment's namespace.
+                    enrollment's namespace.
                   properties:
                     name:
                       description: Name is the AddOnDeploymentConfig's.
@@ -1577,7 +1577,7 @@ spec:
                   canarySelector:
                     description: |-
                       CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
-                      The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+                      The default is 5% of the enrollment's clusters, rounded up, and at most 10.
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -1951,7 +1951,7 @@ spec:
                       canarySelector:
                         description: |-
                           CanarySelector picks the canaries by their ManagedClusters' labels; at most 100 are used.
-                          The default is 5% of the enrolment's clusters, rounded up, and at most 10.
+                          The default is 5% of the enrollment's clusters, rounded up, and at most 10.
                         properties:
                           matchExpressions:
                             description: matchExpressions is a list of label selector
@@ -2102,7 +2102,7 @@ spec:
           status:
             default:
               observedGeneration: 0
-            description: FleetEnrollmentStatus counts the enrolment's clusters.
+            description: FleetEnrollmentStatus counts the enrollment's clusters.
             properties:
               conditions:
                 description: Conditions are Ready, Reconciling, Stalled, RemovalHeld,
@@ -2167,7 +2167,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               enrolled:
-                description: Enrolled clusters belong to this enrolment.
+                description: Enrolled clusters belong to this enrollment.
                 format: int32
                 type: integer
               fresh:
@@ -2205,7 +2205,7 @@ spec:
                 format: int64
                 type: integer
               overlapping:
-                description: Overlapping clusters are selected, but an older enrolment
+                description: Overlapping clusters are selected, but an older enrollment
                   keeps them.
                 format: int32
                 type: integer

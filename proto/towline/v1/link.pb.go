@@ -401,7 +401,7 @@ func (x *HubMessage) GetRelease() *Release {
 	return nil
 }
 
-func (x *HubMessage) GetSettings() *Settings {
+func (x *HubMessage) GetSettings() *ClusterSettings {
 	if x != nil {
 		if x, ok := x.Body.(*HubMessage_Settings); ok {
 			return x.Settings
@@ -431,7 +431,7 @@ type HubMessage_Release struct {
 }
 
 type HubMessage_Settings struct {
-	Settings *Settings `protobuf:"bytes,5,opt,name=settings,proto3,oneof"`
+	Settings *ClusterSettings `protobuf:"bytes,5,opt,name=settings,proto3,oneof"`
 }
 
 func (*HubMessage_Welcome) isHubMessage_Body() {}
@@ -726,8 +726,8 @@ func (x *Orders) GetArgocdSettings() *ArgoCDSettings {
 	return nil
 }
 
-// Settings are what the hub asks of the whole cluster. They come before any order, and again when they change.
-type Settings struct {
+// ClusterSettings are what the hub asks of the whole cluster. They come before any order, and again when they change.
+type ClusterSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Mode  Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=towline.v1.Mode" json:"mode,omitempty"`
 	// Write nothing to Argo CD.
@@ -739,20 +739,20 @@ type Settings struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Settings) Reset() {
-	*x = Settings{}
+func (x *ClusterSettings) Reset() {
+	*x = ClusterSettings{}
 	mi := &file_towline_v1_link_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Settings) String() string {
+func (x *ClusterSettings) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Settings) ProtoMessage() {}
+func (*ClusterSettings) ProtoMessage() {}
 
-func (x *Settings) ProtoReflect() protoreflect.Message {
+func (x *ClusterSettings) ProtoReflect() protoreflect.Message {
 	mi := &file_towline_v1_link_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -764,47 +764,47 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Settings.ProtoReflect.Descriptor instead.
-func (*Settings) Descriptor() ([]byte, []int) {
+// Deprecated: Use ClusterSettings.ProtoReflect.Descriptor instead.
+func (*ClusterSettings) Descriptor() ([]byte, []int) {
 	return file_towline_v1_link_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Settings) GetMode() Mode {
+func (x *ClusterSettings) GetMode() Mode {
 	if x != nil {
 		return x.Mode
 	}
 	return Mode_MODE_UNSPECIFIED
 }
 
-func (x *Settings) GetSuspended() bool {
+func (x *ClusterSettings) GetSuspended() bool {
 	if x != nil {
 		return x.Suspended
 	}
 	return false
 }
 
-func (x *Settings) GetCommand() *Command {
+func (x *ClusterSettings) GetCommand() *Command {
 	if x != nil {
 		return x.Command
 	}
 	return nil
 }
 
-func (x *Settings) GetApplication() string {
+func (x *ClusterSettings) GetApplication() string {
 	if x != nil {
 		return x.Application
 	}
 	return ""
 }
 
-// Standing is how the agent stands towards the hub's Settings.
+// Standing is how the agent stands towards the hub's ClusterSettings.
 type Standing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The mode that the agent is in.
 	Mode Mode `protobuf:"varint,1,opt,name=mode,proto3,enum=towline.v1.Mode" json:"mode,omitempty"`
 	// The cluster's owner has chosen it.
 	Locked bool `protobuf:"varint,2,opt,name=locked,proto3" json:"locked,omitempty"`
-	// The cluster's owner allows Settings.command.
+	// The cluster's owner allows ClusterSettings.command.
 	CommandsAllowed bool           `protobuf:"varint,3,opt,name=commands_allowed,json=commandsAllowed,proto3" json:"commands_allowed,omitempty"`
 	Command         *CommandResult `protobuf:"bytes,4,opt,name=command,proto3" json:"command,omitempty"`
 	unknownFields   protoimpl.UnknownFields
@@ -1967,14 +1967,14 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\x05hello\x18\x01 \x01(\v2\x11.towline.v1.HelloH\x00R\x05hello\x125\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x15.towline.v1.HeartbeatH\x00R\theartbeat\x12,\n" +
 	"\x06status\x18\x03 \x01(\v2\x12.towline.v1.StatusH\x00R\x06statusB\x06\n" +
-	"\x04body\"\x8f\x02\n" +
+	"\x04body\"\x96\x02\n" +
 	"\n" +
 	"HubMessage\x12/\n" +
 	"\awelcome\x18\x01 \x01(\v2\x13.towline.v1.WelcomeH\x00R\awelcome\x125\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x15.towline.v1.HeartbeatH\x00R\theartbeat\x12,\n" +
 	"\x06orders\x18\x03 \x01(\v2\x12.towline.v1.OrdersH\x00R\x06orders\x12/\n" +
-	"\arelease\x18\x04 \x01(\v2\x13.towline.v1.ReleaseH\x00R\arelease\x122\n" +
-	"\bsettings\x18\x05 \x01(\v2\x14.towline.v1.SettingsH\x00R\bsettingsB\x06\n" +
+	"\arelease\x18\x04 \x01(\v2\x13.towline.v1.ReleaseH\x00R\arelease\x129\n" +
+	"\bsettings\x18\x05 \x01(\v2\x1b.towline.v1.ClusterSettingsH\x00R\bsettingsB\x06\n" +
 	"\x04body\"\xfe\x01\n" +
 	"\x05Hello\x12!\n" +
 	"\fmin_protocol\x18\x01 \x01(\x05R\vminProtocol\x12!\n" +
@@ -1997,8 +1997,8 @@ const file_towline_v1_link_proto_rawDesc = "" +
 	"\bsupplies\x18\x02 \x01(\v2\x14.towline.v1.SuppliesR\bsupplies\x12*\n" +
 	"\x06wanted\x18\x03 \x01(\v2\x12.towline.v1.WantedR\x06wanted\x12\x1c\n" +
 	"\tquestions\x18\x04 \x03(\tR\tquestions\x12C\n" +
-	"\x0fargocd_settings\x18\x05 \x01(\v2\x1a.towline.v1.ArgoCDSettingsR\x0eargocdSettings\"\x9f\x01\n" +
-	"\bSettings\x12$\n" +
+	"\x0fargocd_settings\x18\x05 \x01(\v2\x1a.towline.v1.ArgoCDSettingsR\x0eargocdSettings\"\xa6\x01\n" +
+	"\x0fClusterSettings\x12$\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x10.towline.v1.ModeR\x04mode\x12\x1c\n" +
 	"\tsuspended\x18\x02 \x01(\bR\tsuspended\x12-\n" +
 	"\acommand\x18\x03 \x01(\v2\x13.towline.v1.CommandR\acommand\x12 \n" +
@@ -2148,7 +2148,7 @@ var file_towline_v1_link_proto_goTypes = []any{
 	(*Welcome)(nil),         // 6: towline.v1.Welcome
 	(*Heartbeat)(nil),       // 7: towline.v1.Heartbeat
 	(*Orders)(nil),          // 8: towline.v1.Orders
-	(*Settings)(nil),        // 9: towline.v1.Settings
+	(*ClusterSettings)(nil), // 9: towline.v1.ClusterSettings
 	(*Standing)(nil),        // 10: towline.v1.Standing
 	(*Release)(nil),         // 11: towline.v1.Release
 	(*Version)(nil),         // 12: towline.v1.Version
@@ -2184,14 +2184,14 @@ var file_towline_v1_link_proto_depIdxs = []int32{
 	7,  // 4: towline.v1.HubMessage.heartbeat:type_name -> towline.v1.Heartbeat
 	8,  // 5: towline.v1.HubMessage.orders:type_name -> towline.v1.Orders
 	11, // 6: towline.v1.HubMessage.release:type_name -> towline.v1.Release
-	9,  // 7: towline.v1.HubMessage.settings:type_name -> towline.v1.Settings
+	9,  // 7: towline.v1.HubMessage.settings:type_name -> towline.v1.ClusterSettings
 	20, // 8: towline.v1.Hello.status:type_name -> towline.v1.Status
 	13, // 9: towline.v1.Orders.orders:type_name -> towline.v1.Order
 	27, // 10: towline.v1.Orders.supplies:type_name -> towline.v1.Supplies
 	28, // 11: towline.v1.Orders.wanted:type_name -> towline.v1.Wanted
 	29, // 12: towline.v1.Orders.argocd_settings:type_name -> towline.v1.ArgoCDSettings
-	0,  // 13: towline.v1.Settings.mode:type_name -> towline.v1.Mode
-	30, // 14: towline.v1.Settings.command:type_name -> towline.v1.Command
+	0,  // 13: towline.v1.ClusterSettings.mode:type_name -> towline.v1.Mode
+	30, // 14: towline.v1.ClusterSettings.command:type_name -> towline.v1.Command
 	0,  // 15: towline.v1.Standing.mode:type_name -> towline.v1.Mode
 	31, // 16: towline.v1.Standing.command:type_name -> towline.v1.CommandResult
 	12, // 17: towline.v1.Order.version:type_name -> towline.v1.Version

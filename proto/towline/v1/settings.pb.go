@@ -84,7 +84,7 @@ type ArgoCDSettings struct {
 	Keys   map[string]string `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The FleetEnrollment's name.
 	Enrollment string `protobuf:"bytes,3,opt,name=enrollment,proto3" json:"enrollment,omitempty"`
-	// Rises within an enrolment. The agent stores it with the keys, and changes none for a lower one.
+	// Rises within an enrollment. The agent stores it with the keys, and changes none for a lower one.
 	Sequence      int64 `protobuf:"varint,4,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
