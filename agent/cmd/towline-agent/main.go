@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -17,7 +16,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 
 	"towline.io/towline/agent/internal/check"
 	"towline.io/towline/agent/internal/evidence"
@@ -33,6 +31,7 @@ import (
 	"towline.io/towline/agent/internal/standing"
 	"towline.io/towline/agent/internal/supply"
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/logging"
 	"towline.io/towline/internal/version"
 )
 
@@ -41,6 +40,7 @@ type options struct {
 
 	argoCD gitops.Options
 	checks check.Options
+	log    logging.Options
 }
 
 func main() {
@@ -53,6 +53,7 @@ func main() {
 	flag.StringVar(&o.healthAddress, "health-address", ":8081", "where to serve /healthz, /readyz and /metrics")
 	o.argoCD.AddFlags(flag.CommandLine)
 	o.checks.AddFlags(flag.CommandLine)
+	o.log.AddFlags(flag.CommandLine)
 	flag.Parse()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "towline-agent:", err)
@@ -67,8 +68,10 @@ func run(o options) error {
 	if _, _, err := net.SplitHostPort(o.hub); err != nil {
 		return fmt.Errorf("--hub must be host:port: %w", err)
 	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	klog.SetSlogLogger(log)
+	log, err := o.log.Install()
+	if err != nil {
+		return err
+	}
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
 		return fmt.Errorf("find the cluster: %w", err)
@@ -106,7 +109,9 @@ func run(o options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return serveHealth(ctx, o.healthAddress, cluster.Ready()) })
+	group.Go(func() error {
+		return serveHealth(ctx, o.healthAddress, cluster.Ready(), metricsHandler(client, status))
+	})
 	group.Go(func() error { cluster.Run(ctx); return nil })
 	group.Go(func() error { status.Run(ctx); return nil })
 	group.Go(func() error { supplies.Run(ctx); return nil })
@@ -123,10 +128,10 @@ func run(o options) error {
 }
 
 // serveHealth does not look at the link: an agent without a hub is still doing its job.
-func serveHealth(ctx context.Context, address string, ready <-chan struct{}) error {
+func serveHealth(ctx context.Context, address string, ready <-chan struct{}, metrics http.Handler) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
-	mux.HandleFunc("GET /metrics", serveMetrics)
+	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		select {
 		case <-ready:

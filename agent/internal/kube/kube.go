@@ -5,7 +5,7 @@ package kube
 import (
 	"context"
 	"errors"
-	"os"
+	"log/slog"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -56,7 +56,7 @@ func New(config *rest.Config, namespace, argoNamespace string) (*Clients, error)
 		c.APIPath, c.GroupVersion, c.UserAgent = path, &version, Manager
 		c.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 		c.QPS = -1 // The number of workers bounds the load.
-		c.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
+		c.WarningHandler = rest.NewWarningWriter(slog.NewLogLogger(slog.Default().Handler(), slog.LevelInfo).Writer(), rest.WarningWriterOptions{Deduplicate: true})
 		client, err := rest.RESTClientFor(c)
 		errs = append(errs, err)
 		return client

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	certutil "k8s.io/client-go/util/cert"
@@ -51,7 +52,12 @@ type keyring struct {
 	// After a failure, a working stream is left alone until retryAt, or until the files change.
 	retryAt time.Time
 	retry   time.Duration
+	// expiry is that of the latest pair, in Unix seconds, for other goroutines to read.
+	expiry atomic.Int64
 }
+
+// CertificateExpiry is when the newest certificate that could be read expires. Without one it is the Unix epoch.
+func (c *Client) CertificateExpiry() time.Time { return time.Unix(c.keys.expiry.Load(), 0) }
 
 // reload reads the files again, and returns what was wrong with them.
 func (k *keyring) reload(certDir, caFile string) error {
@@ -77,6 +83,7 @@ func (k *keyring) reloadPair(dir string) error {
 		return fmt.Errorf("read the client certificate: %w", err)
 	}
 	k.latest.pair = &keyPair{Certificate: pair, certPEM: certPEM, keyPEM: keyPEM}
+	k.expiry.Store(pair.Leaf.NotAfter.Unix())
 	return nil
 }
 

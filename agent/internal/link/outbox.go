@@ -115,6 +115,25 @@ func (o *Outbox) SetSettings(report *pb.SettingsReport) {
 	}
 }
 
+// Count returns how many of the kept reports match.
+func (o *Outbox) Count(match func(*pb.Report) bool) (n int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, report := range o.reports {
+		if match(report) {
+			n++
+		}
+	}
+	return n
+}
+
+// Reconciling is what was last said of Argo CD.
+func (o *Outbox) Reconciling() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.argocd.GetReconciling()
+}
+
 // Attach adds a source. Sources are sent after the apps' reports.
 func (o *Outbox) Attach(source Source) {
 	o.mu.Lock()

@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/internal/wire"
@@ -48,6 +49,9 @@ func (p *Presence) Heard() {
 	p.lastContact.Store(new(time.Now()))
 	p.signal()
 }
+
+// LastContact is zero until the hub has been heard.
+func (p *Presence) LastContact() time.Time { return ptr.Deref(p.lastContact.Load(), time.Time{}) }
 
 // Show adds keys to the status, in place of those that it was last given.
 func (p *Presence) Show(data map[string]string) {

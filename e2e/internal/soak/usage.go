@@ -3,12 +3,11 @@ package soak
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
+
+	"towline.io/towline/e2e/internal/lab"
 )
 
 const mebibyte = 1 << 20
@@ -55,7 +54,7 @@ func (o Options) programs() map[string][]string {
 
 func (r *run) usage(ctx context.Context, processes []string) (sum usage, err error) {
 	for _, name := range processes {
-		text, err := r.scrape(ctx, name)
+		text, err := lab.Scrape(ctx, r.dir, name)
 		if err != nil {
 			return sum, fmt.Errorf("read the metrics of %s: %w", name, err)
 		}
@@ -69,39 +68,6 @@ func (r *run) usage(ctx context.Context, processes []string) (sum usage, err err
 		}
 	}
 	return sum, nil
-}
-
-func (r *run) scrape(ctx context.Context, process string) (string, error) {
-	pid, err := r.read("pids", process)
-	if err != nil {
-		return "", err
-	}
-	args, err := os.ReadFile(filepath.Join("/proc", pid, "cmdline"))
-	if err != nil {
-		return "", err
-	}
-	flag := "--health-address="
-	if strings.HasPrefix(process, "hub") {
-		flag = "--metrics-address="
-	}
-	at := strings.LastIndex(string(args), flag)
-	if at < 0 {
-		return "", fmt.Errorf("process %s has no %s", pid, flag)
-	}
-	address, _, _ := strings.Cut(string(args[at+len(flag):]), "\x00")
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/metrics", nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	return string(text), err
 }
 
 // age is how long the oldest of some processes has run.

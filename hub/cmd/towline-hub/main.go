@@ -3,6 +3,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"towline.io/towline/internal/logging"
 	"towline.io/towline/internal/version"
 )
 
@@ -33,6 +35,7 @@ type options struct {
 	generators        bool
 	pinning           bool
 	pinningInterval   time.Duration
+	log               logging.Options
 }
 
 func main() {
@@ -72,6 +75,9 @@ func newCommand(o *options) *cobra.Command {
 	flags.BoolVar(&o.generators, "generators", true, "keep the cluster Secrets and ConfigMaps that ApplicationSet generators read")
 	flags.BoolVar(&o.pinning, "pinning", true, "resolve branches, tags and ranges on the hub, so that a push goes through an app's waves")
 	flags.DurationVar(&o.pinningInterval, "pinning-interval", time.Minute, "how often to poll each repository")
+	shared := flag.NewFlagSet("", flag.ContinueOnError)
+	o.log.AddFlags(shared)
+	flags.AddGoFlagSet(shared)
 	return cmd
 }
 

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"time"
 
 	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/klog/v2"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,6 +34,7 @@ import (
 	"towline.io/towline/hub/internal/inspection"
 	"towline.io/towline/hub/internal/inventory"
 	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/hub/internal/metrics"
 	"towline.io/towline/hub/internal/notify"
 	"towline.io/towline/hub/internal/pin"
 	"towline.io/towline/hub/internal/pki"
@@ -48,15 +47,19 @@ import (
 	"towline.io/towline/hub/internal/tenancy"
 	"towline.io/towline/hub/internal/why"
 	"towline.io/towline/internal/exposure"
+	"towline.io/towline/internal/version"
 )
 
 // shutdownTimeout leaves room for the streams to drain, and is within the grace period of the chart's Pods.
 const shutdownTimeout = 30 * time.Second
 
 func run(ctx context.Context, o options) error {
-	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
-	log.SetLogger(logger)
-	klog.SetLogger(logger)
+	logger, err := o.log.Install()
+	if err != nil {
+		return err
+	}
+	log.SetLogger(logr.FromSlogHandler(logger.Handler()))
+	logger.Info("Starting", "version", version.String())
 
 	mgr, err := newManager(o)
 	if err != nil {
@@ -194,6 +197,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			Namespace: o.namespace, ArgoCDNamespace: o.argoCDNamespace, Fleet: view, Ledgers: ledgers, Tenancy: rules,
 		}),
 		inspection.Setup(mgr, inspection.Options{Namespace: o.namespace, Fleet: view, Replica: self, Ledgers: ledgers, Spokes: spokes, Answerers: answerers}),
+		metrics.Setup(mgr, metrics.Options{Fleet: view, Ledgers: ledgers, Expiries: authority.Expiries, CertLifetime: o.certLifetime}),
 		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster, Server: server}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
@@ -208,7 +212,7 @@ func setupPins(mgr manager.Manager, o options, projects *project.Store, secrets 
 	if o.pinning {
 		return pin.Setup(mgr, pin.Options{ArgoCDNamespace: o.argoCDNamespace, Projects: projects, Secrets: secrets, Interval: o.pinningInterval})
 	}
-	slog.New(logr.ToSlogHandler(mgr.GetLogger())).Warn("Pinning is off: a push to a branch reaches every cluster at once, whatever an app's waves say")
+	slog.Warn("Pinning is off: a push to a branch reaches every cluster at once, whatever an app's waves say")
 	return pins, nil
 }
 

@@ -134,6 +134,9 @@ func (a *agentAddon) Manifests(ctx context.Context, cluster *clusterv1.ManagedCl
 	if in.proxy, err = config.proxyFiles(in.hub); err != nil {
 		return nil, err
 	}
+	if in.log, err = config.logOptions(); err != nil {
+		return nil, err
+	}
 	return in.manifests(), nil
 }
 
@@ -147,7 +150,7 @@ func (a *agentAddon) enrollmentOf(ctx context.Context, cluster string) (*v1alpha
 	}
 	var enrollment v1alpha1.FleetEnrollment
 	if err := a.reader.Get(ctx, client.ObjectKey{Namespace: a.opts.Namespace, Name: name}, &enrollment); err != nil {
-		return nil, fmt.Errorf("read the enrolment of cluster %s in namespace %s: %w", cluster, a.opts.Namespace, err)
+		return nil, fmt.Errorf("read the enrollment of cluster %s in namespace %s: %w", cluster, a.opts.Namespace, err)
 	}
 	return &enrollment, nil
 }

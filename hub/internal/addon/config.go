@@ -20,6 +20,7 @@ import (
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"towline.io/towline/internal/logging"
 	"towline.io/towline/internal/proxyurl"
 )
 
@@ -29,7 +30,7 @@ const containerID = "deployments:" + agentName + ":" + containerName
 // deploymentConfig is the sum of the AddOnDeploymentConfigs that apply to a cluster.
 type deploymentConfig addonv1beta1.AddOnDeploymentConfigSpec
 
-// configsOf names the addon's own configs or, if it has none, its enrolment's. It does not go by the addon's
+// configsOf names the addon's own configs or, if it has none, its enrollment's. It does not go by the addon's
 // status.configReferences: a restore empties that for a while, and a cluster could point it at another's proxy password.
 func (a *agentAddon) configsOf(ctx context.Context, addon *addonv1beta1.ManagedClusterAddOn) ([]client.ObjectKey, error) {
 	keys := configKeys(addon.Spec.Configs)
@@ -93,6 +94,7 @@ func configKeys(configs []addonv1beta1.AddOnConfig) (keys []client.ObjectKey) {
 func (c *deploymentConfig) add(later addonv1beta1.AddOnDeploymentConfigSpec) {
 	c.AgentInstallNamespace = cmp.Or(later.AgentInstallNamespace, c.AgentInstallNamespace)
 	c.NodePlacement = cmp.Or(later.NodePlacement, c.NodePlacement)
+	c.CustomizedVariables = append(c.CustomizedVariables, later.CustomizedVariables...)
 	c.Registries = append(c.Registries, later.Registries...)
 	c.ResourceRequirements = append(c.ResourceRequirements, later.ResourceRequirements...)
 	if later.ProxyConfig.HTTPSProxy != "" {
@@ -131,6 +133,22 @@ func (c *deploymentConfig) resources() corev1.ResourceRequirements {
 		corev1.ResourceCPU:    resource.MustParse("10m"),
 		corev1.ResourceMemory: resource.MustParse("64Mi"),
 	}}
+}
+
+// logOptions refuses a value that the agent would not start with.
+func (c *deploymentConfig) logOptions() (o logging.Options, err error) {
+	for _, v := range c.CustomizedVariables {
+		switch v.Name {
+		case "logLevel":
+			o.Level = v.Value
+		case "logFormat":
+			o.Format = v.Value
+		}
+	}
+	if err := o.Validate(); err != nil {
+		return o, fmt.Errorf("the AddOnDeploymentConfig's customizedVariables: %w", err)
+	}
+	return o, nil
 }
 
 // proxyFiles are what the agent needs to reach the hub through a proxy, and nil if it dials directly.

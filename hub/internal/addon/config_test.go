@@ -66,6 +66,18 @@ resourceRequirements:
 	}
 }
 
+func TestLogOptions(t *testing.T) {
+	first := "customizedVariables: [{name: logLevel, value: warn}, {name: logFormat, value: json}, {name: other, value: x}]"
+	o, err := parseConfigs(t, first, "customizedVariables: [{name: logLevel, value: debug}]").logOptions()
+	must(t, err)
+	if args := (installation{log: o}).pod().Containers[0].Args; !slices.Contains(args, "--log-level=debug") || !slices.Contains(args, "--log-format=json") {
+		t.Errorf("the agent gets %q", args)
+	}
+	if _, err := parseConfigs(t, "customizedVariables: [{name: logLevel, value: loud}]").logOptions(); err == nil {
+		t.Error("a level that stops the agent passed")
+	}
+}
+
 func TestProxyFiles(t *testing.T) {
 	ca, _, err := certutil.GenerateSelfSignedCertKey("proxy.example", nil, nil)
 	must(t, err)
@@ -198,7 +210,7 @@ func TestHubsOwnClusterGetsTheAgentOutsideTheHubsNamespace(t *testing.T) {
 	}
 }
 
-// restore makes an enrolment anew from a backup, as if on another hub. The hub must be stopped.
+// restore makes an enrollment anew from a backup, as if on another hub. The hub must be stopped.
 func (h *hub) restore(backup *v1alpha1.FleetEnrollment) *v1alpha1.FleetEnrollment {
 	must(h.T, h.client.Delete(h.Context(), backup))
 	e := &v1alpha1.FleetEnrollment{Spec: backup.Spec, ObjectMeta: metav1.ObjectMeta{Namespace: backup.Namespace, Name: backup.Name, Annotations: backup.Annotations}}

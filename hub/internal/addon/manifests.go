@@ -13,6 +13,7 @@ import (
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/logging"
 )
 
 const (
@@ -39,6 +40,7 @@ type installation struct {
 	proxy         map[string][]byte
 	nodes         addonv1beta1.NodePlacement
 	resources     corev1.ResourceRequirements
+	log           logging.Options
 }
 
 func (in installation) gitOps() gitOps {
@@ -122,7 +124,7 @@ func (in installation) pod() corev1.PodSpec {
 				"--cert-dir=" + certDir,
 				"--namespace=" + in.namespace,
 				"--health-address=:" + health.String(),
-			}, in.gitOps().args(), in.checkArgs()),
+			}, in.gitOps().args(), in.checkArgs(), in.log.Args()),
 			// The agent reports it, which is how the hub knows that a canary is back.
 			Env:            []corev1.EnvVar{{Name: "TOWLINE_IMAGE", Value: in.image}},
 			Ports:          []corev1.ContainerPort{{Name: "health", ContainerPort: healthPort, Protocol: corev1.ProtocolTCP}},

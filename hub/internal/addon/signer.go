@@ -172,6 +172,7 @@ func (s *signer) grant(ctx context.Context, csr *certificatesv1.CertificateSigni
 
 func (s *signer) logRefusal(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, refusal error) {
 	if last, _ := s.refusals.Swap(csr.Name, refusal.Error()); last != refusal.Error() {
+		certificateRefusals.Inc()
 		ctrl.LoggerFrom(ctx).Info("Refused a certificate request", "csr", csr.Name, "requester", csr.Spec.Username,
 			"cluster", csr.Labels[clusterv1.ClusterNameLabelKey], "reason", refusal.Error())
 	}

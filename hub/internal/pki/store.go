@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -88,6 +89,19 @@ func (s *Store) ServerCA() ([]byte, error) {
 		return nil, err
 	}
 	return slices.Clone(held.agentBundle), nil
+}
+
+// Expiries says when the two CAs that sign expire, and the administrator's serving certificate if there is one.
+func (s *Store) Expiries() map[string]time.Time {
+	held, err := s.current()
+	if err != nil {
+		return nil
+	}
+	expiries := map[string]time.Time{clientCA: held.client.signer().NotAfter, serverCA: held.server.signer().NotAfter}
+	if held.custom != nil {
+		expiries["serving"] = held.custom.expiry()
+	}
+	return expiries
 }
 
 // OnChange has f called after each later change of ServerCA or Unit, the first load included.

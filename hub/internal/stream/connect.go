@@ -25,11 +25,14 @@ var (
 )
 
 // Connect serves one agent until either side ends the stream.
-func (s *Server) Connect(stream towlinev1.LinkService_ConnectServer) error {
+func (s *Server) Connect(stream towlinev1.LinkService_ConnectServer) (err error) {
+	defer func() { countRefusal(status.Code(err)) }()
 	cluster, cert, err := s.identify(stream.Context())
 	if err != nil {
 		return err
 	}
+	openStreams.Inc()
+	defer openStreams.Dec()
 	session := newSession(s, cluster, stream, cert.NotAfter)
 	session.gate.enter(session)
 	defer session.gate.leave(session)

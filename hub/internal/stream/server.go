@@ -106,7 +106,7 @@ func (s *Server) Start(ctx context.Context) error {
 		return s.Listener.Close()
 	}
 	server := grpc.NewServer(
-		grpc.Creds(credentials.NewTLS(s.TLS)),
+		grpc.Creds(countedTLS{credentials.NewTLS(s.TLS)}),
 		grpc.ConnectionTimeout(wire.StaleAfter),
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
 		grpc.ForceServerCodecV2(codec.Bounded),
@@ -153,20 +153,27 @@ func (s *Server) ledgerChanged(app types.NamespacedName, before, after *ledger.L
 	if after == nil {
 		after = &ledger.Ledger{}
 	}
-	wake := func(cluster string) {
+	for cluster, is := range after.Members {
+		commanded := before.Command != after.Command && (after.Commanded.Has(cluster) || before.Commanded.Has(cluster))
+		was := before.Members[cluster]
+		ordered := was == nil || was.Sequence != is.Sequence || before.EpochOf(was) != after.EpochOf(is)
+		if !ordered && !commanded {
+			continue
+		}
 		if session := s.session(cluster); session != nil {
+			if ordered {
+				session.await(app.String(), after.EpochOf(is), is.Sequence)
+			}
 			session.reconsider(app.String())
 		}
 	}
-	for cluster, is := range after.Members {
-		commanded := before.Command != after.Command && (after.Commanded.Has(cluster) || before.Commanded.Has(cluster))
-		if was := before.Members[cluster]; was == nil || was.Sequence != is.Sequence || before.EpochOf(was) != after.EpochOf(is) || commanded {
-			wake(cluster)
-		}
-	}
 	for cluster := range before.Members {
-		if after.Members[cluster] == nil {
-			wake(cluster)
+		if after.Members[cluster] != nil {
+			continue
+		}
+		if session := s.session(cluster); session != nil {
+			session.abandonWait(app.String())
+			session.reconsider(app.String())
 		}
 	}
 }

@@ -51,6 +51,7 @@ type session struct {
 	lastHeard  time.Time
 	// crowded is true once a report has had to make way for another.
 	crowded bool
+	awaited map[string]awaited
 	outbox
 	claim
 	pace pace
@@ -134,6 +135,7 @@ func (s *session) absorb(update *towlinev1.Status) error {
 		if s.crossed(r) {
 			s.queue(r.App)
 		}
+		s.measure(r)
 		s.reports[r.App] = trimmed(r)
 	}
 	s.pace.reports += len(update.GetReports()) + len(update.GetDropped())
