@@ -42,9 +42,8 @@ type ArgoCDInstall struct {
 
 	// Approval is Manual if each InstallPlan, the first included, waits to be approved.
 	// +kubebuilder:default=Manual
-	// +kubebuilder:validation:Enum=Manual;Automatic
 	// +optional
-	Approval string `json:"approval,omitempty"`
+	Approval Approval `json:"approval,omitempty"`
 
 	// ApprovedCSV names the one version, such as openshift-gitops-operator.v1.21.1, whose InstallPlan the agent
 	// approves for a Subscription that it made. A new Subscription starts at that version.

@@ -56,7 +56,7 @@ type PrometheusCheck struct {
 	// +optional
 	Min string `json:"min,omitempty"`
 
-	// Max is the highest.
+	// Max is the highest value that passes, as a quoted decimal number.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^-?[0-9]+([.][0-9]+)?$`
 	// +optional

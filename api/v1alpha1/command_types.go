@@ -2,10 +2,6 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// AnnotationCommand holds a Command as JSON. On a FleetApplication it is for that app; on a FleetCluster it is for
-// an Application that Towline does not own there. A newer one replaces it, whether it has run or not.
-const AnnotationCommand = "towline.io/command"
-
 // Verb is what a command does.
 // +kubebuilder:validation:MaxLength=32
 type Verb string
@@ -26,6 +22,7 @@ type Command struct {
 	// Timeout is how long after that a cluster may still start it: 1h by default, and at most 168h.
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
+	// Verb is Sync, Refresh or Terminate.
 	Verb Verb `json:"verb"`
 	// Prune lets a sync delete what is no longer in the source.
 	Prune bool `json:"prune,omitempty"`

@@ -72,6 +72,7 @@ type FleetApplicationSpec struct {
 // ApplicationTemplate is an Argo CD Application, less what Towline fills in.
 // +kubebuilder:validation:XValidation:rule="(has(self.metadata) && has(self.metadata.name) ? self.metadata.name : \"\") == (has(oldSelf.metadata) && has(oldSelf.metadata.name) ? oldSelf.metadata.name : \"\")",message="metadata.name is immutable: Argo CD tracks workloads by it"
 type ApplicationTemplate struct {
+	// Metadata is the Application's name, labels and annotations.
 	// +optional
 	Metadata TemplateMetadata `json:"metadata,omitzero"`
 

@@ -171,7 +171,7 @@ type AppStatus struct {
 	// +kubebuilder:validation:MaxLength=320
 	Name string `json:"name"`
 
-	// Epoch and Sequence identify the order that this is about.
+	// Epoch identifies, with the sequence, the order that this is about.
 	// +kubebuilder:validation:MaxLength=16
 	// +optional
 	Epoch string `json:"epoch,omitempty"`

@@ -120,9 +120,6 @@ type AgentUpgrade struct {
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 }
 
-// ConditionAgentUpToDate, on a FleetEnrollment, is True when all its clusters are given the hub's agent image.
-const ConditionAgentUpToDate = "AgentUpToDate"
-
 // FleetEnrollmentStatus counts the enrollment's clusters.
 type FleetEnrollmentStatus struct {
 	// ObservedGeneration is the generation that this status describes.

@@ -62,6 +62,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="self.question == 'Logs' || !has(self.logs)",message="logs is only for the question Logs"
 // +kubebuilder:validation:XValidation:rule="self.question == 'Plan' || !has(self.proposal)",message="proposal is only for the question Plan"
 type FleetInspectionSpec struct {
+	// Question is what is asked. The hub answers Plan, Why and Clusters, and the cluster's agent the rest.
 	Question Question `json:"question"`
 
 	// Application names a FleetApplication in the same namespace.
@@ -128,6 +129,7 @@ const (
 
 // FleetInspectionStatus is written once.
 type FleetInspectionStatus struct {
+	// Outcome is Answered, Stale, Busy or Failed. It is absent while the question is open.
 	// +optional
 	Outcome InspectionOutcome `json:"outcome,omitempty"`
 	// Message says why there is no answer.

@@ -1,8 +1,5 @@
 package v1alpha1
 
-// LabelMirror marks an Application on the hub as the read-only copy of one on the autonomous cluster that it names.
-const LabelMirror = "towline.io/mirror"
-
 // Local is what a cluster's Argo CD holds that Towline does not own. It is as old as the condition Fresh says.
 type Local struct {
 	// Total counts the Applications, listed or not.

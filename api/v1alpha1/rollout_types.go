@@ -45,7 +45,7 @@ const (
 	FailureHalt FailurePolicy = "Halt"
 )
 
-// Approval says whether a wave starts by itself.
+// Approval says whether a wave, or an InstallPlan, goes ahead by itself.
 // +kubebuilder:validation:Enum=Automatic;Manual
 type Approval string
 
@@ -113,7 +113,7 @@ type Wave struct {
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 
 	// MaxOffline is how many clusters the wave may pass without: a number, or a percent of the wave, rounded down.
-	// The default is 50%.
+	// The default is 50%, and for an optional wave no limit.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.endsWith('%')",message="must be a number of clusters, or a percent from 0% to 100%"

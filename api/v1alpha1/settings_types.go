@@ -2,14 +2,6 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// ConditionSettingsUpToDate, on a FleetEnrollment with Argo CD settings, is True when they have passed the canaries
-// and every fresh cluster that takes settings has them.
-const ConditionSettingsUpToDate = "SettingsUpToDate"
-
-// AnnotationSettingsTrial, on a FleetEnrollment, is the hub's private record of which settings each cluster is given.
-// Removing it starts a new trial of the spec.
-const AnnotationSettingsTrial = "towline.io/settings-trial"
-
 // KeepsSettings reports whether the enrollment has Argo CD settings, or is still taking them back from canaries.
 func (e *FleetEnrollment) KeepsSettings() bool {
 	return e.Spec.ArgoCD.Settings != nil || e.Annotations[AnnotationSettingsTrial] != ""
@@ -64,9 +56,12 @@ type KindPattern string
 
 // Kinds are those that a setting is about.
 type Kinds struct {
+	// Group is an API group, "*.example.io" for those under a domain, or "*". The default is the core group.
 	// +optional
 	Group GroupPattern `json:"group,omitempty"`
-	Kind  KindPattern  `json:"kind"`
+
+	// Kind is a kind, or "*".
+	Kind KindPattern `json:"kind"`
 }
 
 // IgnoreRule names fields in the three ways that Argo CD knows.
@@ -100,6 +95,7 @@ type IgnoreRule struct {
 type KnownTypeFields struct {
 	Kinds `json:",inline"`
 
+	// Fields are those fields, each with its type.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=50
 	// +listType=atomic
@@ -183,6 +179,7 @@ type SettingsRollout struct {
 // SettingsState is how far a cluster has got with its Argo CD settings. A client must tolerate others.
 type SettingsState string
 
+// The states of a cluster's settings.
 const (
 	// SettingsPending are not yet in argocd-cm.
 	SettingsPending SettingsState = "Pending"

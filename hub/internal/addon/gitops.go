@@ -44,7 +44,7 @@ func (g gitOps) args() []string {
 	}
 	args = append(args,
 		"--install-channel="+install.Channel,
-		"--install-approval="+install.Approval,
+		"--install-approval="+string(install.Approval),
 		"--install-source="+install.Source,
 		"--install-source-namespace="+install.SourceNamespace,
 	)

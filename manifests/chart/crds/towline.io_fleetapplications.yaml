@@ -136,7 +136,8 @@ spec:
                         cluster's FleetEnrollment names.
                       properties:
                         max:
-                          description: Max is the highest.
+                          description: Max is the highest value that passes, as a
+                            quoted decimal number.
                           maxLength: 32
                           pattern: ^-?[0-9]+([.][0-9]+)?$
                           type: string
@@ -351,7 +352,7 @@ spec:
                           - type: string
                           description: |-
                             MaxOffline is how many clusters the wave may pass without: a number, or a percent of the wave, rounded down.
-                            The default is 50%.
+                            The default is 50%, and for an optional wave no limit.
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
@@ -499,8 +500,7 @@ spec:
                   .cluster.name, .cluster.labels, .cluster.annotations and .cluster.claims.
                 properties:
                   metadata:
-                    description: TemplateMetadata is the part of an Application's
-                      metadata that a team chooses.
+                    description: Metadata is the Application's name, labels and annotations.
                     properties:
                       annotations:
                         additionalProperties:

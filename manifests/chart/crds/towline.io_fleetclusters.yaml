@@ -163,8 +163,8 @@ spec:
                       - state
                       type: object
                     epoch:
-                      description: Epoch and Sequence identify the order that this
-                        is about.
+                      description: Epoch identifies, with the sequence, the order
+                        that this is about.
                       maxLength: 16
                       type: string
                     layer:

@@ -176,8 +176,8 @@ spec:
                         description: Approval is Manual if each InstallPlan, the first
                           included, waits to be approved.
                         enum:
-                        - Manual
                         - Automatic
+                        - Manual
                         type: string
                       approvedCSV:
                         description: |-
@@ -280,14 +280,14 @@ spec:
                           description: HealthCheck is a script that judges resources.
                           properties:
                             group:
-                              description: GroupPattern is an API group, "*.example.io"
-                                for those under a domain, or "*". Empty is the core
+                              description: Group is an API group, "*.example.io" for
+                                those under a domain, or "*". The default is the core
                                 group.
                               maxLength: 140
                               pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                               type: string
                             kind:
-                              description: KindPattern is a kind, or "*".
+                              description: Kind is a kind, or "*".
                               maxLength: 63
                               pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
                               type: string
@@ -317,8 +317,8 @@ spec:
                             Argo CD knows.
                           properties:
                             group:
-                              description: GroupPattern is an API group, "*.example.io"
-                                for those under a domain, or "*". Empty is the core
+                              description: Group is an API group, "*.example.io" for
+                                those under a domain, or "*". The default is the core
                                 group.
                               maxLength: 140
                               pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
@@ -341,7 +341,7 @@ spec:
                               type: array
                               x-kubernetes-list-type: atomic
                             kind:
-                              description: KindPattern is a kind, or "*".
+                              description: Kind is a kind, or "*".
                               maxLength: 63
                               pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
                               type: string
@@ -370,6 +370,8 @@ spec:
                             that hold a type of Kubernetes's own.
                           properties:
                             fields:
+                              description: Fields are those fields, each with its
+                                type.
                               items:
                                 description: KnownTypeField gives a field its type.
                                 properties:
@@ -394,14 +396,14 @@ spec:
                               type: array
                               x-kubernetes-list-type: atomic
                             group:
-                              description: GroupPattern is an API group, "*.example.io"
-                                for those under a domain, or "*". Empty is the core
+                              description: Group is an API group, "*.example.io" for
+                                those under a domain, or "*". The default is the core
                                 group.
                               maxLength: 140
                               pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                               type: string
                             kind:
-                              description: KindPattern is a kind, or "*".
+                              description: Kind is a kind, or "*".
                               maxLength: 63
                               pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
                               type: string

@@ -105,7 +105,8 @@ spec:
                 maxLength: 524288
                 type: string
               question:
-                description: Question is what an inspection asks.
+                description: Question is what is asked. The hub answers Plan, Why
+                  and Clusters, and the cluster's agent the rest.
                 enum:
                 - Plan
                 - Why
@@ -146,7 +147,8 @@ spec:
                 maxLength: 2048
                 type: string
               outcome:
-                description: InspectionOutcome is how an inspection ended.
+                description: Outcome is Answered, Stale, Busy or Failed. It is absent
+                  while the question is open.
                 maxLength: 32
                 type: string
             type: object

@@ -137,7 +137,8 @@ spec:
                         cluster's FleetEnrollment names.
                       properties:
                         max:
-                          description: Max is the highest.
+                          description: Max is the highest value that passes, as a
+                            quoted decimal number.
                           maxLength: 32
                           pattern: ^-?[0-9]+([.][0-9]+)?$
                           type: string
@@ -352,7 +353,7 @@ spec:
                           - type: string
                           description: |-
                             MaxOffline is how many clusters the wave may pass without: a number, or a percent of the wave, rounded down.
-                            The default is 50%.
+                            The default is 50%, and for an optional wave no limit.
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
@@ -500,8 +501,7 @@ spec:
                   .cluster.name, .cluster.labels, .cluster.annotations and .cluster.claims.
                 properties:
                   metadata:
-                    description: TemplateMetadata is the part of an Application's
-                      metadata that a team chooses.
+                    description: Metadata is the Application's name, labels and annotations.
                     properties:
                       annotations:
                         additionalProperties:
@@ -1153,8 +1153,8 @@ spec:
                       - state
                       type: object
                     epoch:
-                      description: Epoch and Sequence identify the order that this
-                        is about.
+                      description: Epoch identifies, with the sequence, the order
+                        that this is about.
                       maxLength: 16
                       type: string
                     layer:
@@ -1655,8 +1655,8 @@ spec:
                         description: Approval is Manual if each InstallPlan, the first
                           included, waits to be approved.
                         enum:
-                        - Manual
                         - Automatic
+                        - Manual
                         type: string
                       approvedCSV:
                         description: |-
@@ -1759,14 +1759,14 @@ spec:
                           description: HealthCheck is a script that judges resources.
                           properties:
                             group:
-                              description: GroupPattern is an API group, "*.example.io"
-                                for those under a domain, or "*". Empty is the core
+                              description: Group is an API group, "*.example.io" for
+                                those under a domain, or "*". The default is the core
                                 group.
                               maxLength: 140
                               pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                               type: string
                             kind:
-                              description: KindPattern is a kind, or "*".
+                              description: Kind is a kind, or "*".
                               maxLength: 63
                               pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
                               type: string
@@ -1796,8 +1796,8 @@ spec:
                             Argo CD knows.
                           properties:
                             group:
-                              description: GroupPattern is an API group, "*.example.io"
-                                for those under a domain, or "*". Empty is the core
+                              description: Group is an API group, "*.example.io" for
+                                those under a domain, or "*". The default is the core
                                 group.
                               maxLength: 140
                               pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
@@ -1820,7 +1820,7 @@ spec:
                               type: array
                               x-kubernetes-list-type: atomic
                             kind:
-                              description: KindPattern is a kind, or "*".
+                              description: Kind is a kind, or "*".
                               maxLength: 63
                               pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
                               type: string
@@ -1849,6 +1849,8 @@ spec:
                             that hold a type of Kubernetes's own.
                           properties:
                             fields:
+                              description: Fields are those fields, each with its
+                                type.
                               items:
                                 description: KnownTypeField gives a field its type.
                                 properties:
@@ -1873,14 +1875,14 @@ spec:
                               type: array
                               x-kubernetes-list-type: atomic
                             group:
-                              description: GroupPattern is an API group, "*.example.io"
-                                for those under a domain, or "*". Empty is the core
+                              description: Group is an API group, "*.example.io" for
+                                those under a domain, or "*". The default is the core
                                 group.
                               maxLength: 140
                               pattern: ^(\*|(\*\.)?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                               type: string
                             kind:
-                              description: KindPattern is a kind, or "*".
+                              description: Kind is a kind, or "*".
                               maxLength: 63
                               pattern: ^(\*|[A-Z][A-Za-z0-9]*)$
                               type: string
@@ -2328,7 +2330,8 @@ spec:
                 maxLength: 524288
                 type: string
               question:
-                description: Question is what an inspection asks.
+                description: Question is what is asked. The hub answers Plan, Why
+                  and Clusters, and the cluster's agent the rest.
                 enum:
                 - Plan
                 - Why
@@ -2369,7 +2372,8 @@ spec:
                 maxLength: 2048
                 type: string
               outcome:
-                description: InspectionOutcome is how an inspection ended.
+                description: Outcome is Answered, Stale, Busy or Failed. It is absent
+                  while the question is open.
                 maxLength: 32
                 type: string
             type: object
