@@ -55,7 +55,7 @@ func TestEveryExampleApplies(t *testing.T) {
 	}
 }
 
-// awaitServed waits until an app is ready. The enrolment selects none of the lab's clusters, so it only has to be read.
+// awaitServed waits until an app is ready. The enrollment selects none of the lab's clusters, so it only has to be read.
 func awaitServed(t *testing.T, l *labtest.Lab, object *unstructured.Unstructured) {
 	t.Helper()
 	switch object.GetKind() {
@@ -69,7 +69,7 @@ func awaitServed(t *testing.T, l *labtest.Lab, object *unstructured.Unstructured
 		labtest.Eventually(t, func() error {
 			err := l.Hub.Get(t.Context(), client.ObjectKeyFromObject(object), object)
 			if observed, _, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); err == nil && observed != object.GetGeneration() {
-				return fmt.Errorf("the hub has not read the enrolment: %v", object.Object["status"])
+				return fmt.Errorf("the hub has not read the enrollment: %v", object.Object["status"])
 			}
 			return err
 		})

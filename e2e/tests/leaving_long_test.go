@@ -59,7 +59,7 @@ func noWorkOrCertificate(spoke *labtest.Cluster) check {
 }
 
 // Ten finished certificate requests stop OCM from asking again, so twenty rounds show that they are cleaned up.
-func TestLongTwentyEnrolmentsAndThenNoHub(t *testing.T) {
+func TestLongTwentyEnrollmentsAndThenNoHub(t *testing.T) {
 	t.Parallel()
 	l := labtest.Start(t, "--spokes=1", "--simulated=1")
 	spoke := l.Spokes[0]
@@ -76,7 +76,7 @@ func TestLongTwentyEnrolmentsAndThenNoHub(t *testing.T) {
 	must(t, mentions(l.Towline(t, "uninstall", "--yes").Must(t), "Not reached: sim-00001, "+spoke.Name))
 	l.Hub.Kubectl(t, "delete", "clustermanagementaddon", "towline").Must(t)
 	l.Hub.Kubectl(t, "delete", "crd", "fleetapplications.towline.io", "fleetclusters.towline.io", "fleetenrollments.towline.io", "fleetrollouts.towline.io").Must(t)
-	must(t, mentions(l.Towline(t, "uninstall").Must(t), "no enrolment, app or cluster"))
+	must(t, mentions(l.Towline(t, "uninstall").Must(t), "no enrollment, app or cluster"))
 	a.await(noAgent(spoke))
 	a.hold(intact)
 }

@@ -67,7 +67,7 @@ func (a *app) labEnrollment() *v1alpha1.FleetEnrollment {
 	return enrollment
 }
 
-// unenrol takes a spoke out of the lab's enrolment, and waits until its agent is gone.
+// unenrol takes a spoke out of the lab's enrollment, and waits until its agent is gone.
 func (a *app) unenrol(spoke *labtest.Cluster) {
 	a.t.Helper()
 	a.deselect(spoke)
@@ -126,7 +126,7 @@ func releasedOn(spoke *labtest.Cluster) check {
 // wholeLabFresh checks that the rough lab is fit for the next test.
 func wholeLabFresh(a *app) error {
 	if status := a.labEnrollment().Status; int(status.Fresh) != len(a.lab.Spokes)+1 {
-		return fmt.Errorf("the enrolment's status is %+v", status)
+		return fmt.Errorf("the enrollment's status is %+v", status)
 	}
 	return nil
 }

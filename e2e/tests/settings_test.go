@@ -90,13 +90,13 @@ func newCompositeApp(t *testing.T, l *labtest.Lab, spokes ...*labtest.Cluster) *
 	return a
 }
 
-// editArgoCD merges YAML into the spec.argoCD of the lab's enrolment.
+// editArgoCD merges YAML into the spec.argoCD of the lab's enrollment.
 func (a *app) editArgoCD(text string) {
 	a.t.Helper()
 	a.patch(a.lab.Hub, a.labEnrollment(), "spec: {argoCD: "+text+"}")
 }
 
-// removeSettings removes all settings from the clusters, and then from the enrolment.
+// removeSettings removes all settings from the clusters, and then from the enrollment.
 func (a *app) removeSettings() {
 	a.t.Helper()
 	a.editArgoCD(`{settings: {presets: null, healthChecks: null, ignoreDifferences: null, knownTypeFields: null, compareOptions: null, trackingMethod: null}}`)

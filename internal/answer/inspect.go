@@ -35,8 +35,8 @@ type Cluster struct {
 	Layer v1alpha1.Layer    `json:"layer,omitempty"`
 	// Message is left out for the last clusters if the answer would not fit.
 	Message string `json:"message,omitempty"`
-	// Revision is what the ledger gave the cluster.
-	Revision string `json:"revision,omitempty"`
+	// Revision is what the ledger gave the cluster, and zero for one that is leaving.
+	Revision int64 `json:"revision,omitempty"`
 }
 
 // Notes say what an answer lacks, and why.
@@ -93,12 +93,12 @@ type Events struct {
 // Event is a Kubernetes Event.
 type Event struct {
 	Object Resource `json:"object"`
-	// Last is by the cluster's clock.
-	Last    time.Time `json:"last"`
-	Count   int32     `json:"count"`
-	Type    string    `json:"type"`
-	Reason  string    `json:"reason"`
-	Message string    `json:"message"`
+	// LastSeen is by the cluster's clock.
+	LastSeen time.Time `json:"lastSeen"`
+	Count    int32     `json:"count"`
+	Type     string    `json:"type"`
+	Reason   string    `json:"reason"`
+	Message  string    `json:"message"`
 }
 
 // Diff is what a sync would change.

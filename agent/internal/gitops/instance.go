@@ -72,7 +72,7 @@ func (w workload) version() string {
 	return cmp.Or(tag, w.Metadata.Labels[labelVersion], digest[:min(len(digest), shortDigest)])
 }
 
-// judgeAccess compares where the instance may deploy with what the enrolment asks.
+// judgeAccess compares where the instance may deploy with what the enrollment asks.
 func judgeAccess(o Options, s *state) verdict {
 	sub := s.subscription()
 	switch {

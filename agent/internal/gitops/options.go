@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Options are the enrolment's spec.argoCD, as the addon passes it on.
+// Options are the enrollment's spec.argoCD, as the addon passes it on.
 type Options struct {
 	// Namespace is Argo CD's.
 	Namespace string

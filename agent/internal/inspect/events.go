@@ -64,11 +64,11 @@ func Events(ctx context.Context, s *Subject) (any, error) {
 		for _, e := range lists[i] {
 			result.Events = append(result.Events, answer.Event{
 				Object: n.Resource, Type: e.Type, Reason: e.Reason, Message: judge.Clean(e.Message), Count: max(e.Count, e.Series.Count, 1),
-				Last: cmp.Or(e.Series.LastObservedTime, e.LastTimestamp, e.Metadata.CreationTimestamp),
+				LastSeen: cmp.Or(e.Series.LastObservedTime, e.LastTimestamp, e.Metadata.CreationTimestamp),
 			})
 		}
 	}
-	slices.SortStableFunc(result.Events, func(a, b answer.Event) int { return a.Last.Compare(b.Last) })
+	slices.SortStableFunc(result.Events, func(a, b answer.Event) int { return a.LastSeen.Compare(b.LastSeen) })
 	if n := len(result.Events); n > maxEvents {
 		result.Notef("only the newest %d of %d Events are shown", maxEvents, n)
 		result.Events = result.Events[n-maxEvents:]

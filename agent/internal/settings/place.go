@@ -107,7 +107,7 @@ func (p place) write(ctx context.Context, wanted *pb.ArgoCDSettings) (state pb.S
 	return pb.SettingsState_SETTINGS_STATE_APPLIED, "in " + where, nil
 }
 
-// outdated settings come from a replica that lags, or from a restored hub. Two enrolments' settings have no order.
+// outdated settings come from a replica that lags, or from a restored hub. Two enrollments' settings have no order.
 func outdated(s *pb.ArgoCDSettings, stored string) bool {
 	enrollment, text, _ := strings.Cut(stored, "/")
 	sequence, err := strconv.ParseInt(text, 10, 64)

@@ -54,7 +54,7 @@ func (r routing) check(report *Report) {
 	for _, o := range r.referrers {
 		say, name := report.about(o.Kind, o.Namespace, o.Name), o.Spec.PlacementRef.Name
 		if o.Kind == "FleetEnrollment" && o.Namespace != r.hubNamespace {
-			say(fault, "enrollment", "metadata.namespace", "the hub reads enrolments only in namespace %s; make it and its Placement there", r.hubNamespace)
+			say(fault, "enrollment", "metadata.namespace", "the hub reads enrollments only in namespace %s; make it and its Placement there", r.hubNamespace)
 			continue
 		}
 		enrolled = enrolled || o.Kind == "FleetEnrollment"

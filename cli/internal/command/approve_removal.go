@@ -7,12 +7,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/steer"
 )
 
 type approveRemoval struct {
@@ -35,9 +34,8 @@ hub holds it again. To approve only a set that you have reviewed, pass its ID fr
 
 For Argo CD's objects on the hub, APP is applicationset:NAME, or namespace:NAMESPACE for the
 Applications there that are in no set. That takes rights on FleetRollouts in the hub's namespace.`,
-		Example: "  " + s.program + " approve-removal orders -n shop --id 3fa9c1d20b7e\n  " + s.program + " approve-removal --enrollment production\n  " +
-			s.program + " approve-removal openshift-gitops/applicationset:orders",
-		Args: oneName,
+		Example: s.examples("approve-removal orders -n shop --id 3fa9c1d20b7e", "approve-removal --enrollment production", "approve-removal openshift-gitops/applicationset:orders"),
+		Args:    oneName,
 		ValidArgsFunction: s.complete(func() (client.ObjectList, string) {
 			if c.enrollment {
 				return &v1alpha1.FleetEnrollmentList{}, c.enrollmentNamespace()
@@ -48,7 +46,7 @@ Applications there that are in no set. That takes rights on FleetRollouts in the
 		RunE:   s.connected(c.run),
 	}
 	cmd.Flags().StringVar(&c.id, "id", "", "Approve only if the held set has this ID")
-	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "Do not ask first")
+	yesFlag(cmd, &c.yes)
 	cmd.Flags().BoolVar(&c.enrollment, "enrollment", false, "The name is a FleetEnrollment's, in the hub's namespace")
 	return cmd
 }
@@ -63,7 +61,7 @@ func (c *approveRemoval) run(ctx context.Context, name string) error {
 		if err := c.hub.Get(ctx, c.enrollmentNamespace(), name, e); err != nil {
 			return err
 		}
-		return c.approve(ctx, e, e.Status.HeldRemoval, whyHeld(e.Status.Conditions), "they lose the agent, and their workloads keep running")
+		return c.approve(ctx, e)
 	}
 	if strings.Contains(name, ":") {
 		return c.approveDelivered(ctx, name)
@@ -72,7 +70,7 @@ func (c *approveRemoval) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return c.approve(ctx, app, app.Status.HeldRemoval, whyHeld(app.Status.Conditions), describePolicy(app))
+	return c.approve(ctx, app)
 }
 
 // approveDelivered approves on the ledger, since the ApplicationSet or Application may be gone.
@@ -93,29 +91,22 @@ func (c *approveRemoval) approveDelivered(ctx context.Context, qualified string)
 		}
 		subject := of.Namespace + "/" + strings.ToLower(of.Kind) + ":" + of.Name
 		if subject == namespace+"/"+name {
-			return c.approve(ctx, &l, &held.HeldRemoval, held.Message, "the Applications are deleted, and so are the workloads of those that had Argo CD's resources finalizer")
+			return c.approve(ctx, &l)
 		}
 		others = append(others, subject)
 	}
 	return fmt.Errorf("%s/%s has no held removal, so there is nothing to approve; held are: %s", namespace, name, cmp.Or(strings.Join(others, ", "), "none"))
 }
 
-func whyHeld(conditions []metav1.Condition) string {
-	if cause := meta.FindStatusCondition(conditions, v1alpha1.ConditionRemovalHeld); cause != nil {
-		return cause.Reason + ": " + cause.Message
-	}
-	return ""
-}
-
-func (c *approveRemoval) approve(ctx context.Context, object client.Object, held *v1alpha1.HeldRemoval, why, effect string) error {
-	name := client.ObjectKeyFromObject(object)
+func (c *approveRemoval) approve(ctx context.Context, object client.Object) error {
+	name, held := client.ObjectKeyFromObject(object), steer.Held(object)
 	if held == nil {
 		return fmt.Errorf("%s has no held removal, so there is nothing to approve", name)
 	}
-	if why != "" {
-		c.out.Linef("%s", why)
+	if held.Why != "" {
+		c.out.Linef("%s", held.Why)
 	}
-	c.out.Linef("Removal held for %s", describeHeld(held))
+	c.out.Linef("Removal held for %s", describeHeld(&held.HeldRemoval))
 	if c.insist && c.id != held.ID {
 		return fmt.Errorf("the held set is %s, not %q, so nothing was approved; review it, then pass --id %[1]s", held.ID, c.id)
 	}
@@ -123,14 +114,14 @@ func (c *approveRemoval) approve(ctx context.Context, object client.Object, held
 		return err
 	}
 	if c.interactive && !c.yes && !c.insist {
-		if err := c.confirm(fmt.Sprintf("If you approve, %s. Approve?", effect)); err != nil {
+		if err := c.confirm(fmt.Sprintf("If you approve, %s. Approve?", held.Effect)); err != nil {
 			return err
 		}
 	}
 	if err := c.hub.Annotate(ctx, object, v1alpha1.AnnotationApproveRemoval, held.ID); err != nil {
 		return err
 	}
-	c.out.Linef("Approved set %s of %s: %s.", held.ID, name, effect)
+	c.out.Linef("Approved set %s of %s: %s.", held.ID, name, held.Effect)
 	return nil
 }
 
@@ -140,11 +131,4 @@ func describeHeld(held *v1alpha1.HeldRemoval) string {
 		text += fmt.Sprintf(" and %d more", more)
 	}
 	return text
-}
-
-func describePolicy(app *v1alpha1.FleetApplication) string {
-	if app.Spec.Removal.Policy == v1alpha1.RemovalOrphan {
-		return "policy Orphan deletes the Application and leaves its workloads running"
-	}
-	return "policy Delete deletes the Application and its workloads"
 }

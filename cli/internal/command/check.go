@@ -30,9 +30,10 @@ func (s *session) check() *cobra.Command {
 		Use:   "check [-f FILE... | --gitops-upgrade RELEASE]",
 		Short: "Look for faults on the hub, in files, or ahead of an upgrade",
 		Long: `Look for faults, and change nothing. With no flag it checks the hub, as its administrator.
+With -f it lints files, and needs no hub.
 
-It exits 0 if it finds no error, 1 if it finds one, and 2 if it could not look at everything.`,
-		Example: fmt.Sprintf("  %[1]s check\n  %[1]s check -f apps/*.yaml\n  %[1]s check --gitops-upgrade 1.21", s.program),
+Exit codes: 0 if it finds no error, 1 if it finds one, 2 if it could not look at everything.`,
+		Example: s.examples("check", "check -f apps/*.yaml", "check --gitops-upgrade 1.21"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			upgrade := cmd.Flags().Changed("gitops-upgrade")
 			switch {
@@ -49,7 +50,7 @@ It exits 0 if it finds no error, 1 if it finds one, and 2 if it could not look a
 			return c.conclude(report)
 		},
 	}
-	cmd.Flags().StringArrayVarP(&c.files, "filename", "f", nil, "Lint this YAML or JSON `file`, with no hub; - is standard input")
+	filesFlag(cmd, &c.files)
 	cmd.Flags().StringVar(&c.release, "gitops-upgrade", "", "Scan the hub and every cluster for what this `release` of OpenShift GitOps would break")
 	cmd.Flags().BoolVar(&c.strict, "strict", false, "Exit 1 for a warning too")
 	outputFlag(cmd, &c.format)

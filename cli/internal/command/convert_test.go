@@ -43,19 +43,23 @@ func TestConvertNeedsNoHubAndItsOutputIsAccepted(t *testing.T) {
 		f.must(f.api.Create(f.Context(), &app, client.FieldValidation("Strict")))
 	}
 
-	file := filepath.Join(t.TempDir(), "sets.yaml")
-	f.must(os.WriteFile(file, []byte(f.terminal), 0o600))
-	if got := f.run(0, "convert", "-f", file).out.String(); got != run.out.String() {
-		t.Errorf("the file gave:\n%s", got)
+	args := []string{"convert", "-f"}
+	for set := range strings.SplitSeq(f.terminal, "---\n") {
+		file := filepath.Join(t.TempDir(), "set.yaml")
+		f.must(os.WriteFile(file, []byte(set), 0o600))
+		args = append(args, file)
+	}
+	if got := f.run(0, args...).out.String(); got != run.out.String() {
+		t.Errorf("the files gave:\n%s", got)
 	}
 }
 
 func TestConvertPrintsNothingWhenItRefuses(t *testing.T) {
 	f := newFixture(t)
 	for _, c := range []struct{ args, input, want string }{
-		{"convert", "", "give one file"},
-		{"convert orders", "", "give one file"},
-		{"convert -f a -f b", "", "give one file"},
+		{"convert", "", "give a file"},
+		{"convert orders", "", "give a file"},
+		{"convert -f -", "", "has no object"},
 		{"convert -f " + filepath.Join(t.TempDir(), "absent"), "", "no such file"},
 		{"convert -f -", strings.Replace(applicationSet, "{name: orders}", "{name: orders, namespace: other}", 1), "drop -n"},
 		{"convert -f -", applicationSet + "---\n" + applicationSet + "  templatePatch: x\n", "orders: spec.templatePatch:"},

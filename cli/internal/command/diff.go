@@ -21,9 +21,10 @@ func (s *session) diff() *cobra.Command {
 		Short: "Show what a sync would change on a cluster",
 		Long: `Show what a sync would change on a cluster, as its Argo CD last compared it.
 
-A Secret shows which keys differ, and no value. The exit code is 0 if nothing differs,
-1 if something does, and 2 if that cannot be told.`,
-		Example: "  " + s.program + " diff orders store-1742 -n shop",
+A Secret shows which keys differ, and no value.
+
+Exit codes: 0 if nothing differs, 1 if something does, 2 for an error.`,
+		Example: s.examples("diff orders store-1742 -n shop"),
 	}))
 }
 

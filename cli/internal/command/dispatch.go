@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -25,13 +24,14 @@ const (
 
 const dispatchHelp = `
 
-It waits, and prints an outcome for each cluster; the exit code is 0 only if all succeeded.
-A cluster that is offline runs the command when it is back, unless that has expired or a
-newer one has replaced it.
+It waits, and prints an outcome for each cluster. A cluster that is offline runs the command
+when it is back, unless that has expired or a newer one has replaced it.
 
 With --local, APP is an Application that Towline does not own, on every cluster that lists
 it or on those chosen. That needs the right to patch each FleetCluster, and the consent of
-each cluster's owner.`
+each cluster's owner.
+
+Exit codes: 0 if it succeeded on every cluster, or else 1.`
 
 // dispatch sends a verb of Argo CD's to clusters.
 type dispatch struct {
@@ -50,14 +50,13 @@ func (s *session) dispatch(verb v1alpha1.Verb) *dispatch {
 func (d *dispatch) define(cmd *cobra.Command, act func(context.Context, *v1alpha1.FleetApplication) error) *cobra.Command {
 	cmd.Long += dispatchHelp
 	flags := cmd.Flags()
-	flags.StringSliceVar(&d.command.Clusters, "cluster", nil, "Only on these clusters; repeat it, or use commas")
-	flags.StringVarP(&d.command.Selector, "selector", "l", "", "Only on clusters whose ManagedCluster has these labels, such as region=eu")
+	d.clustersFlag(cmd, &d.command.Clusters, "Ask")
+	flags.StringVarP(&d.command.Selector, "selector", "l", "", "Ask only clusters whose ManagedCluster has these labels, such as region=eu")
 	flags.BoolVar(&d.local, "local", false, "APP is the cluster's own Application, not a FleetApplication")
 	flags.BoolVar(&d.wait, "wait", true, "Wait for the outcomes")
-	flags.DurationVar(&d.timeout, "timeout", 5*time.Minute, "How long to wait; 0 means no limit")
+	timeoutFlag(cmd, &d.timeout, 5*time.Minute)
 	flags.DurationVar(&d.expires, "expires", time.Hour, "How long a cluster may take to start the command")
 	outputFlag(cmd, &d.format)
-	d.completeClusterFlag(cmd)
 	onApp := d.steering(cmd, func(ctx context.Context, app *v1alpha1.FleetApplication) error {
 		if _, err := d.replicas(ctx); err != nil {
 			return err
@@ -83,16 +82,9 @@ func (d *dispatch) validate(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	slices.Sort(d.command.Clusters)
-	d.command.Clusters = slices.Compact(d.command.Clusters)
-	switch given, clusters := cmd.Flags().Changed, d.command.Clusters; {
-	// An unset shell variable must not mean every cluster.
-	case given("cluster") && (len(clusters) == 0 || clusters[0] == ""):
-		return errors.New("--cluster is empty; leave it out to mean every cluster")
-	case given("selector") && selector.Empty():
+	switch {
+	case cmd.Flags().Changed("selector") && selector.Empty(): // an unset shell variable must not mean every cluster
 		return errors.New("the selector is empty; leave it out to mean every cluster")
-	case d.timeout < 0:
-		return errNegativeTimeout
 	case d.expires <= 0 || d.expires > maxExpiry:
 		return fmt.Errorf("--expires must be above zero and at most %.0fh", maxExpiry.Hours())
 	}

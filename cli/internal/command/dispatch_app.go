@@ -11,21 +11,22 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 // toApp commands a FleetApplication's clusters. It reads nothing outside the app's namespace that it cannot do without.
 func (d *dispatch) toApp(ctx context.Context, app *v1alpha1.FleetApplication) error {
 	if skipped := app.Status.Summary.Skipped; skipped > 0 && (len(d.command.Clusters) == 0 || d.command.Selector != "") {
 		d.log.Linef("warning: %s skips %s, and any that is autonomous or not enrolled is not asked. For a cluster's own Application, use --local",
-			id(app), output.Count(skipped, "selected cluster"))
+			view.ID(app), output.Count(skipped, "selected cluster"))
 	}
 	status, err := d.send(ctx, addressee{
-		objects: []client.Object{app.DeepCopy()}, name: id(app), last: commandOf(app), later: d.suggestFor("status", app),
+		objects: []client.Object{app.DeepCopy()}, name: view.ID(app), last: commandOf(app), later: d.suggestFor("status", app),
 		follow: func(ctx context.Context, _ v1alpha1.CommandStatus, see func(sighting) (bool, error)) error {
 			return d.hub.Follow(ctx, client.ObjectKeyFromObject(app), hub.Follower[v1alpha1.FleetApplication]{
 				See: func(now *v1alpha1.FleetApplication, replicas hub.Replicas) (bool, error) {
 					if now == nil || now.UID != app.UID || now.DeletionTimestamp != nil {
-						return true, fmt.Errorf("%s was deleted before the %s ended", id(app), d.noun())
+						return true, fmt.Errorf("%s was deleted before the %s ended", view.ID(app), d.noun())
 					}
 					return see(sighting{now.Annotations[v1alpha1.AnnotationCommand], commandOf(now), replicas})
 				},
@@ -51,7 +52,7 @@ func (d *dispatch) checkReach(app *v1alpha1.FleetApplication, status v1alpha1.Co
 	named, reached := d.command.Clusters, int(chosen(status))
 	switch {
 	case reached == 0 && d.command.Selector != "":
-		return fmt.Errorf("no cluster that has %s matches, so nothing was done", id(app))
+		return fmt.Errorf("no cluster that has %s matches, so nothing was done", view.ID(app))
 	case reached < len(named) && d.command.Selector == "":
 		missing := fmt.Sprintf("%d of those named", len(named)-reached)
 		if reached == len(status.Clusters) {
@@ -59,9 +60,9 @@ func (d *dispatch) checkReach(app *v1alpha1.FleetApplication, status v1alpha1.Co
 				return slices.ContainsFunc(status.Clusters, func(c v1alpha1.ClusterCommand) bool { return c.Name == name })
 			}), ", ")
 		}
-		return fmt.Errorf("%s is not on %s, so nothing was done there. For a cluster's own Application, use --local", id(app), missing)
+		return fmt.Errorf("%s is not on %s, so nothing was done there. For a cluster's own Application, use --local", view.ID(app), missing)
 	case reached == 0 && d.command.Verb != v1alpha1.VerbRefresh: // the hub had its part in a refresh
-		return fmt.Errorf("no cluster has %s, so nothing was done. See: %s", id(app), d.suggestFor("status", app))
+		return fmt.Errorf("no cluster has %s, so nothing was done. See: %s", view.ID(app), d.suggestFor("status", app))
 	}
 	return nil
 }

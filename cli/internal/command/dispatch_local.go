@@ -13,6 +13,7 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 const (
@@ -87,17 +88,11 @@ func (d *dispatch) chooseLocal(ctx context.Context, name string) ([]v1alpha1.Fle
 // readChosen lists no clusters if names are all that is given, so that rights to those alone will do.
 func (d *dispatch) readChosen(ctx context.Context) ([]v1alpha1.FleetCluster, error) {
 	named := d.command.Clusters
-	if len(named) == 0 || d.command.Selector != "" {
-		clusters, err := (&getClusters{session: d.session, selector: d.command.Selector}).read(ctx, "")
-		return slices.DeleteFunc(clusters, func(c v1alpha1.FleetCluster) bool { return len(named) > 0 && !slices.Contains(named, c.Name) }), err
+	if d.command.Selector == "" {
+		return d.readClusters(ctx, named, "")
 	}
-	clusters := make([]v1alpha1.FleetCluster, len(named))
-	for i, name := range named {
-		if err := d.hub.Get(ctx, "", name, &clusters[i]); err != nil {
-			return nil, err
-		}
-	}
-	return clusters, nil
+	clusters, err := d.readClusters(ctx, nil, d.command.Selector)
+	return slices.DeleteFunc(clusters, func(c v1alpha1.FleetCluster) bool { return len(named) > 0 && !slices.Contains(named, c.Name) }), err
 }
 
 // followLocal waits for each cluster in turn, so that a fleet takes one watch at a time.
@@ -156,8 +151,8 @@ func localOutcome(before, cluster *v1alpha1.FleetCluster, replicas hub.Replicas,
 	case answer.Sequence == 0 && answer.Message != "" && answer != before.Status.Command: // the hub's own refusal
 		o.State, o.Message = v1alpha1.CommandRefused, answer.Message
 	}
-	if view := viewCluster(cluster, replicas); !view.fresh && isOpen(o) {
-		o.Message = "the cluster is stale: " + view.why
+	if seen := view.OfCluster(cluster, replicas); !seen.Fresh && isOpen(o) {
+		o.Message = "the cluster is stale: " + seen.Why
 	}
 	if o.State == v1alpha1.CommandPending && !now.Before(sent.Expires.Time) {
 		o.State = v1alpha1.CommandExpired

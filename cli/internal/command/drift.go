@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,19 +21,19 @@ func (s *session) drift() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drift APP",
 		Short: "Find the fields that keep an app OutOfSync, their cause and the fix",
-		Long: `Find the fields that keep an app OutOfSync after a good sync, their cause and the narrowest fix.
+		Long: `Find the fields that keep an app OutOfSync after a good sync, their cause and the fix.
 
-It asks the clusters on which the app is not healthy, and changes nothing. It exits with 0 for no
-drift, 1 for drift, and 2 for an error or if it found none but did not hear from every cluster.`,
-		Example: `  towline drift orders -n shop
-  towline drift orders -n shop --cluster store-1742 -o yaml`,
+It asks the clusters on which the app is not healthy, or those named, and changes nothing.
+
+Exit codes: 0 for no drift, 1 for drift, 2 for an error or if none was found but not every
+cluster answered.`,
+		Example:           s.examples("drift orders -n shop", "drift orders -n shop --cluster store-1742 -o yaml"),
 		Args:              oneName,
 		ValidArgsFunction: s.completeApps(),
 		RunE:              s.connected(c.run),
 	}
-	cmd.Flags().StringSliceVar(&c.options.Clusters, "cluster", nil, "Ask only these clusters, whatever their state")
+	s.clustersFlag(cmd, &c.options.Clusters, "Ask")
 	cmd.Flags().IntVar(&c.options.Limit, "limit", 200, "Without --cluster, ask at most this many clusters")
-	s.completeClusterFlag(cmd)
 	outputFlag(cmd, &c.format)
 	return exitsLikeDiff(cmd)
 }
@@ -42,9 +41,6 @@ drift, 1 for drift, and 2 for an error or if it found none but did not hear from
 func (c *driftCommand) run(ctx context.Context, name string) error {
 	if c.options.Limit < 1 {
 		return errors.New("--limit must be at least 1")
-	}
-	if c.options.Clusters != nil && (len(c.options.Clusters) == 0 || slices.Contains(c.options.Clusters, "")) {
-		return errors.New("--cluster is empty; leave it out to mean every cluster")
 	}
 	app, err := c.app(ctx, name)
 	if err != nil {

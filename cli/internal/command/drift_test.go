@@ -21,6 +21,6 @@ func TestDriftAsksOnlyTheNamedClusters(t *testing.T) {
 	f.settleQuestion(namespace, v1alpha1.InspectionStale, "the link is down", nil)
 	run.exits(2).prints("c: cluster c is stale").logs("not every cluster answered")
 
-	f.run(2, "drift", "orders", "--cluster=").logs("--cluster is empty")
+	f.run(2, "drift", "orders", "--cluster=").logs("a name is empty")
 	f.run(2, "drift", "orders", "--limit=0").logs("at least 1")
 }

@@ -16,7 +16,7 @@ func (s *session) events() *cobra.Command {
 	}.command(s, &cobra.Command{
 		Use:     "events APP CLUSTER",
 		Short:   "Show the Events about an app's objects on a cluster, oldest first",
-		Example: "  " + s.program + " events orders store-1742 -n shop",
+		Example: s.examples("events orders store-1742 -n shop"),
 	})
 }
 
@@ -27,7 +27,7 @@ func (s *session) printEvents(events answer.Events, format output.Format) {
 	}
 	table := output.Table{Columns: []string{"AGE", "TYPE", "REASON", "OBJECT", "MESSAGE"}, Wide: []string{"NAMESPACE", "COUNT"}}
 	for _, e := range events.Events {
-		table.Add(output.Age(e.Last, s.hub.Now()), e.Type, e.Reason, e.Object.Kind+"/"+e.Object.Name, e.Message, e.Object.Namespace, e.Count)
+		table.Add(output.Age(e.LastSeen, s.hub.Now()), e.Type, e.Reason, e.Object.Kind+"/"+e.Object.Name, e.Message, e.Object.Namespace, e.Count)
 	}
 	s.out.Table(table, format)
 }

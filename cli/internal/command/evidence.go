@@ -8,6 +8,7 @@ import (
 
 	"towline.io/towline/cli/internal/evidence"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 const markdown = "markdown"
@@ -23,20 +24,19 @@ func (s *session) evidence() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "evidence APP",
 		Short: "Write the proof of an app's release, cluster by cluster",
-		Long: `Ask each of an app's clusters for six layers of proof: operator, instance, source, sync, workload and response.
-The app's checks are run anew for it.
+		Long: `Ask each of an app's clusters for six layers of proof: operator, instance, source, sync,
+workload and response. The app's checks are run anew for it.
 
-The exit code is 0 if the release is proven on every cluster, 1 if it is not or the app has not settled,
-and 2 after an error.`,
-		Example:           "  " + s.program + " evidence orders -n shop > orders.md\n  " + s.program + " evidence orders -n shop --cluster store-1742 -o json",
+Exit codes: 0 if the release is proven on every cluster, 1 if it is not or the app has not
+settled, 2 for an error.`,
+		Example:           s.examples("evidence orders -n shop > orders.md", "evidence orders -n shop --cluster store-1742 -o json"),
 		Args:              oneName,
 		ValidArgsFunction: s.completeApps(),
 		RunE:              s.connected(c.run),
 	}
-	cmd.Flags().StringSliceVar(&c.clusters, "cluster", nil, "Ask only these clusters")
-	cmd.Flags().StringVarP(&c.format, "output", "o", markdown, "Print markdown, json or yaml")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{markdown, "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)))
-	s.completeClusterFlag(cmd)
+	s.clustersFlag(cmd, &c.clusters, "Ask")
+	cmd.Flags().StringVarP(&c.format, "output", "o", markdown, "Print this `format`: markdown, json or yaml")
+	completeOutput(cmd, markdown, "json", "yaml")
 	return exitsLikeDiff(cmd)
 }
 
@@ -50,7 +50,7 @@ func (c *evidenceCommand) run(ctx context.Context, name string) error {
 		return err
 	}
 	if app.Status.ObservedGeneration != app.Generation {
-		return fmt.Errorf("the hub has yet to plan the last change to %s; ask again in a moment", id(app))
+		return fmt.Errorf("the hub has yet to plan the last change to %s; ask again in a moment", view.ID(app))
 	}
 	report, err := evidence.Gather(ctx, c.hub, app, c.clusters)
 	if err != nil {

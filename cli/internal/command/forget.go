@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/view"
 )
 
 func (s *session) forget() *cobra.Command {
@@ -18,6 +19,7 @@ func (s *session) forget() *cobra.Command {
 
 Removals no longer wait for it to confirm. Nothing on the cluster is touched, and the
 order lapses if the cluster connects again. A connected cluster cannot be forgotten.`,
+		Example:           s.examples("forget store-1742"),
 		Args:              oneName,
 		ValidArgsFunction: s.completeClusters(),
 		RunE:              s.connected(s.runForget),
@@ -33,14 +35,14 @@ func (s *session) runForget(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	cluster := viewCluster(object, replicas)
-	if cluster.connected {
+	cluster := view.OfCluster(object, replicas)
+	if cluster.Connected {
 		return fmt.Errorf("cluster %s is connected, so it cannot be forgotten; to take its apps away, remove it from their Placements", name)
 	}
-	if isConnected(object) { // only the hub has gone, or --hub-namespace is wrong
+	if view.IsConnected(object) { // only the hub has gone, or --hub-namespace is wrong
 		return fmt.Errorf("cluster %s was connected when its hub replica stopped, so it may be well; try again once a running hub shows it as stale", name)
 	}
-	if err := s.hub.Annotate(ctx, object, v1alpha1.AnnotationForget, cluster.claim()); err != nil {
+	if err := s.hub.Annotate(ctx, object, v1alpha1.AnnotationForget, cluster.Claim()); err != nil {
 		return err
 	}
 	s.out.Linef("Forgot %s: removals no longer wait for it. Whatever runs there keeps running.", name)
@@ -48,7 +50,7 @@ func (s *session) runForget(ctx context.Context, name string) error {
 }
 
 // forgetHint names the silent clusters that hold up an app's deletion.
-func (s *session) forgetHint(app appView) []string {
+func (s *session) forgetHint(app view.App) []string {
 	var names []string
 	for _, cluster := range app.Status.Clusters {
 		if cluster.State == v1alpha1.AppStale {

@@ -10,6 +10,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 type getApps struct {
@@ -22,9 +23,10 @@ type getApps struct {
 func (s *session) getApps() *cobra.Command {
 	c := &getApps{session: s}
 	cmd := &cobra.Command{
-		Use:               "apps [NAME]",
+		Use:               "apps [APP]",
 		Aliases:           []string{"app", "fapp", "fleetapplication", "fleetapplications"},
 		Short:             "List apps, with their revision and a count of their clusters in each state",
+		Example:           s.examples("get apps -A", "get apps -n shop -l team=shop -o wide"),
 		Args:              optionalName,
 		ValidArgsFunction: s.completeApps(),
 		RunE:              s.connected(c.run),
@@ -44,9 +46,9 @@ func (c *getApps) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	views := make([]appView, len(apps))
+	views := make([]view.App, len(apps))
 	for i := range apps {
-		views[i] = viewApp(&apps[i], replicas)
+		views[i] = view.OfApp(&apps[i], replicas)
 	}
 	switch {
 	case c.format.Structured():
@@ -85,7 +87,7 @@ func (c *getApps) read(ctx context.Context, name string) ([]v1alpha1.FleetApplic
 	return list.Items, err
 }
 
-func (c *getApps) table(apps []appView) output.Table {
+func (c *getApps) table(apps []view.App) output.Table {
 	table := output.Table{
 		Columns: []string{"NAME", "READY", "REVISION", "ROLLOUT", "SELECTED", "UPDATED", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "HELD", "AGE"},
 		Wide:    []string{"SKIPPED", "LEAVING", "PLACEMENT", "MESSAGE"},
@@ -107,8 +109,8 @@ func (c *getApps) table(apps []appView) output.Table {
 			phase = string(r.Phase)
 		}
 		row := []any{
-			app.Namespace, app.Name, app.ready, revision, phase, n.Selected, n.Updated, n.Healthy, n.Progressing, n.Failed, n.Stale, held,
-			output.Age(app.CreationTimestamp.Time, c.hub.Now()), n.Skipped, n.Leaving, app.Spec.PlacementRef.Name, app.why,
+			app.Namespace, app.Name, app.Ready, revision, phase, n.Selected, n.Updated, n.Healthy, n.Progressing, n.Failed, n.Stale, held,
+			output.Age(app.CreationTimestamp.Time, c.hub.Now()), n.Skipped, n.Leaving, app.Spec.PlacementRef.Name, app.Why,
 		}
 		if !c.all {
 			row = row[1:]

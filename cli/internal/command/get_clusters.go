@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 type getClusters struct {
@@ -24,7 +26,7 @@ type getClusters struct {
 func (s *session) getClusters() *cobra.Command {
 	c := &getClusters{session: s}
 	cmd := &cobra.Command{
-		Use:     "clusters [NAME]",
+		Use:     "clusters [CLUSTER]",
 		Aliases: []string{"cluster", "fcluster", "fleetcluster", "fleetclusters"},
 		Short:   "List enrolled clusters, or one cluster and its apps",
 		Long: `List enrolled clusters, or one cluster and its apps.
@@ -32,6 +34,7 @@ func (s *session) getClusters() *cobra.Command {
 A cluster is fresh while its agent is heard from and its Argo CD is reconciling; otherwise
 all its apps are stale. An unclaimed app is one that this hub did not give the cluster.
 It is left running.`,
+		Example:           s.examples("get clusters -l region=eu", "get clusters store-1742"),
 		Args:              optionalName,
 		ValidArgsFunction: s.completeClusters(),
 		RunE:              s.connected(c.run),
@@ -42,7 +45,11 @@ It is left running.`,
 }
 
 func (c *getClusters) run(ctx context.Context, name string) error {
-	views, err := c.views(ctx, name)
+	var names []string
+	if name != "" {
+		names = append(names, name)
+	}
+	views, err := c.views(ctx, names...)
 	if err != nil {
 		return err
 	}
@@ -65,44 +72,49 @@ func (c *getClusters) run(ctx context.Context, name string) error {
 	return nil
 }
 
-func (c *getClusters) views(ctx context.Context, name string) ([]clusterView, error) {
-	clusters, err := c.read(ctx, name)
+func (c *getClusters) views(ctx context.Context, names ...string) ([]view.Cluster, error) {
+	clusters, err := c.readClusters(ctx, names, c.selector)
 	if err != nil {
 		return nil, err
 	}
 	replicas, err := c.replicas(ctx)
-	views := make([]clusterView, len(clusters))
+	views := make([]view.Cluster, len(clusters))
 	for i := range clusters {
-		views[i] = viewCluster(&clusters[i], replicas)
+		views[i] = view.OfCluster(&clusters[i], replicas)
 	}
 	return views, err
 }
 
-func (c *getClusters) read(ctx context.Context, name string) ([]v1alpha1.FleetCluster, error) {
-	selector, err := parseSelector(c.selector, name)
+func (s *session) readClusters(ctx context.Context, names []string, labels string) ([]v1alpha1.FleetCluster, error) {
+	selector, err := parseSelector(labels, strings.Join(names, ","))
 	if err != nil {
 		return nil, err
 	}
-	if name != "" {
-		one := make([]v1alpha1.FleetCluster, 1)
-		return one, c.hub.Get(ctx, "", name, &one[0])
+	if len(names) > 0 {
+		named := make([]v1alpha1.FleetCluster, len(names))
+		for i, name := range names {
+			if err := s.hub.Get(ctx, "", name, &named[i]); err != nil {
+				return nil, err
+			}
+		}
+		return named, nil
 	}
 	var list v1alpha1.FleetClusterList
-	if err := c.hub.List(ctx, &list); err != nil || selector.Empty() {
+	if err := s.hub.List(ctx, &list); err != nil || selector.Empty() {
 		return list.Items, err
 	}
-	names, err := c.hub.Names(ctx, &clusterv1.ManagedClusterList{}, client.MatchingLabelsSelector{Selector: selector})
-	selected := sets.New(names...)
+	matching, err := s.hub.Names(ctx, &clusterv1.ManagedClusterList{}, client.MatchingLabelsSelector{Selector: selector})
+	selected := sets.New(matching...)
 	return slices.DeleteFunc(list.Items, func(cluster v1alpha1.FleetCluster) bool { return !selected.Has(cluster.Name) }), err
 }
 
-func (c *getClusters) table(clusters []clusterView) output.Table {
+func (c *getClusters) table(clusters []view.Cluster) output.Table {
 	table := output.Table{
 		Columns: []string{"NAME", "LINK", "FRESH", "LAST-CONTACT", "APPS", "HEALTHY", "PROGRESSING", "FAILED", "STALE", "UNCLAIMED", "ARGOCD", "MODE", "LOCAL"},
 		Wide:    []string{"ENROLLMENT", "AGENT", "REPLICA", "CERTIFICATE-EXPIRY", "MESSAGE"},
 	}
 	for _, cluster := range clusters {
-		apps, in, unclaimed := cluster.apps(), map[v1alpha1.AppState]int{}, 0
+		apps, in, unclaimed := cluster.Apps(), map[v1alpha1.AppState]int{}, 0
 		for _, app := range apps {
 			in[app.State]++
 			if app.Unclaimed {
@@ -110,46 +122,45 @@ func (c *getClusters) table(clusters []clusterView) output.Table {
 			}
 		}
 		fresh, contact, expiry := "False", output.Age(cluster.Status.Link.LastContact.Time, c.hub.Now()), ""
-		if cluster.fresh {
+		if cluster.Fresh {
 			fresh = "True"
 		}
-		if cluster.connected {
+		if cluster.Connected {
 			contact = "<30s" // heartbeats are not stored, but a longer silence ends the link
 		}
 		if at := cluster.Status.Agent.CertificateExpiry; !at.IsZero() {
 			expiry = at.UTC().Format(time.RFC3339)
 		}
-		table.Add(cluster.Name, cluster.link(), fresh, contact, len(apps),
-			in[v1alpha1.AppHealthy], in[v1alpha1.AppProgressing], in[v1alpha1.AppFailed], in[v1alpha1.AppStale], unclaimed, cluster.argoCD(), cluster.mode(), cluster.Status.Local.Total,
-
-			cluster.Labels[v1alpha1.LabelEnrollment], cluster.Status.Agent.Version, cluster.Status.Link.Replica, expiry, cluster.why)
+		table.Add(cluster.Name, cluster.Link(), fresh, contact, len(apps),
+			in[v1alpha1.AppHealthy], in[v1alpha1.AppProgressing], in[v1alpha1.AppFailed], in[v1alpha1.AppStale], unclaimed, cluster.ArgoCD(), cluster.Mode(), cluster.Status.Local.Total,
+			cluster.Labels[v1alpha1.LabelEnrollment], cluster.Status.Agent.Version, cluster.Status.Link.Replica, expiry, cluster.Why)
 	}
 	return table
 }
 
-func (c *getClusters) printStanding(cluster clusterView) {
-	if standing := cluster.standing(); standing != "" {
+func (c *getClusters) printStanding(cluster view.Cluster) {
+	if standing := cluster.Standing(); standing != "" {
 		c.out.Linef("")
 		c.out.Linef("%s", standing)
 	}
-	for _, line := range cluster.authority() {
+	for _, line := range cluster.Authority() {
 		c.out.Linef("")
 		c.out.Linef("%s", line)
 	}
-	if cluster.why != "" {
+	if cluster.Why != "" {
 		c.out.Linef("")
-		c.out.Linef("Not fresh: %s", cluster.why)
+		c.out.Linef("Not fresh: %s", cluster.Why)
 	}
 }
 
-func (c *getClusters) printArgoCD(cluster clusterView) {
+func (c *getClusters) printArgoCD(cluster view.Cluster) {
 	if len(cluster.Status.ArgoCD) == 0 {
 		return
 	}
 	table := output.Table{Columns: []string{"ARGOCD", "READY", "REASON", "VERSION", "MESSAGE"}}
 	for _, layer := range cluster.Status.ArgoCD {
 		ready := metav1.ConditionFalse
-		if !cluster.connected {
+		if !cluster.Connected {
 			ready = metav1.ConditionUnknown
 		} else if layer.Ready {
 			ready = metav1.ConditionTrue
@@ -160,8 +171,8 @@ func (c *getClusters) printArgoCD(cluster clusterView) {
 	c.out.Table(table, c.format)
 }
 
-func (c *getClusters) printApps(cluster clusterView) {
-	apps := cluster.apps()
+func (c *getClusters) printApps(cluster view.Cluster) {
+	apps := cluster.Apps()
 	if len(apps) == 0 {
 		return
 	}
@@ -173,7 +184,7 @@ func (c *getClusters) printApps(cluster clusterView) {
 	c.out.Table(table, c.format)
 }
 
-func (c *getClusters) printLocal(cluster clusterView) {
+func (c *getClusters) printLocal(cluster view.Cluster) {
 	if n := cluster.Status.Local; n.Total > 0 {
 		c.out.Linef("")
 		c.out.Linef("It has %s, %d healthy. See: %s", output.Count(n.Total, "local Application"), n.Healthy, c.suggest("get", "local-apps", "--cluster", cluster.Name))

@@ -8,11 +8,12 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 type getLocalApps struct {
 	getClusters
-	cluster string
+	clusters []string
 }
 
 // localApp is a row, and an item of the JSON.
@@ -32,20 +33,20 @@ func (s *session) getLocalApps() *cobra.Command {
 		Long: `List the Applications that Towline does not own, on autonomous and managed clusters alike.
 
 While a cluster is stale their sync status and health are Unknown, and STALE says for how long.`,
+		Example:           s.examples("get local-apps --cluster store-1742"),
 		Args:              optionalName,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              s.connected(c.run),
 	}
-	cmd.Flags().StringVar(&c.cluster, "cluster", "", "List only those of this cluster")
-	cmd.Flags().StringVarP(&c.selector, "selector", "l", "", "List only those of clusters whose ManagedCluster has these labels")
+	s.clustersFlag(cmd, &c.clusters, "Look at")
+	cmd.Flags().StringVarP(&c.selector, "selector", "l", "", "Look at only clusters whose ManagedCluster has these labels, such as region=eu")
 	cmd.MarkFlagsMutuallyExclusive("cluster", "selector")
-	s.completeClusterFlag(cmd)
 	outputFlag(cmd, &c.format)
 	return cmd
 }
 
 func (c *getLocalApps) run(ctx context.Context, name string) error {
-	clusters, err := c.views(ctx, c.cluster)
+	clusters, err := c.views(ctx, c.clusters...)
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (c *getLocalApps) run(ctx context.Context, name string) error {
 		local := cluster.Status.Local
 		for _, app := range local.Applications {
 			if name == "" || app.Name == name {
-				apps = append(apps, localApp{Cluster: cluster.Name, LocalApplication: app, Stale: !cluster.fresh, StaleSince: cluster.since})
+				apps = append(apps, localApp{Cluster: cluster.Name, LocalApplication: app, Stale: !cluster.Fresh, StaleSince: cluster.Since})
 			}
 		}
 		if int(local.Total) > len(local.Applications) {
@@ -85,7 +86,7 @@ func (c *getLocalApps) table(apps []localApp) output.Table {
 		if stale == "" {
 			stale = output.YesNo(app.Stale)
 		}
-		table.Add(app.Cluster, app.Name, app.Project, app.Sync, app.Health, longHash.ReplaceAllString(app.Revision, "$1"), app.Operation, stale, app.Message)
+		table.Add(app.Cluster, app.Name, app.Project, app.Sync, app.Health, view.ShortHash(app.Revision), app.Operation, stale, app.Message)
 	}
 	return table
 }

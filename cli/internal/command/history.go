@@ -9,6 +9,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 type history struct {
@@ -28,6 +29,7 @@ func (s *session) history() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "history APP",
 		Short:             "List an app's latest revisions, newest first",
+		Example:           s.examples("history orders -n shop"),
 		Args:              oneName,
 		ValidArgsFunction: s.completeApps(),
 		RunE:              s.connected(c.run),
@@ -48,7 +50,7 @@ func (c *history) run(ctx context.Context, name string) error {
 	case c.format.Structured():
 		return c.out.Object(historyOutput{status.Revision, status.StableRevision, append([]v1alpha1.RevisionStatus{}, status.History...)}, c.format)
 	case len(status.History) == 0:
-		c.log.Linef("%s has no revision yet. See why with: %s", id(app), c.suggestFor("status", app))
+		c.log.Linef("%s has no revision yet. See why with: %s", view.ID(app), c.suggestFor("status", app))
 	default:
 		c.out.Table(c.table(status), c.format)
 	}
@@ -73,7 +75,7 @@ func (c *history) table(status v1alpha1.FleetApplicationStatus) output.Table {
 		if r.CopyOf != 0 {
 			r.Message = strings.TrimSuffix(fmt.Sprintf("a copy of revision %d; %s", r.CopyOf, r.Message), "; ")
 		}
-		table.Add(r.Number, r.Phase, strings.Join(roles, ","), output.Age(r.Created.Time, c.hub.Now()), describePins(r.Sources), r.Message,
+		table.Add(r.Number, r.Phase, strings.Join(roles, ","), output.Age(r.Created.Time, c.hub.Now()), view.DescribePins(r.Sources), r.Message,
 			r.Generation, strings.Join(sources, ","))
 	}
 	return table

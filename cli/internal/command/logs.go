@@ -21,9 +21,6 @@ func (s *session) logs() *cobra.Command {
 			if want.Lines < 1 || want.Lines > 5000 {
 				return errors.New("--tail must be from 1 to 5000")
 			}
-			if since < 0 {
-				return errors.New("--since cannot be negative")
-			}
 			want.SinceSeconds = int32(min(math.Ceil(since.Seconds()), math.MaxInt32))
 			return nil
 		},
@@ -32,12 +29,12 @@ func (s *session) logs() *cobra.Command {
 	}.command(s, &cobra.Command{
 		Use:     "logs APP CLUSTER",
 		Short:   "Show the last lines that an app's containers wrote on a cluster",
-		Example: "  " + s.program + " logs orders store-1742 -n shop -c web --since 10m",
+		Example: s.examples("logs orders store-1742 -n shop -c web --since 10m"),
 	})
 	cmd.Flags().StringVar(&want.Pod, "pod", "", "Read only this Pod")
 	cmd.Flags().StringVarP(&want.Container, "container", "c", "", "Read only containers of this name")
 	cmd.Flags().Int32Var(&want.Lines, "tail", 100, "How many of each container's last lines to read")
-	cmd.Flags().DurationVar(&since, "since", 0, "Leave out lines that are older than this")
+	cmd.Flags().Var((*span)(&since), "since", "Leave out lines that are older than this")
 	cmd.Flags().BoolVarP(&want.Previous, "previous", "p", false, "Read what each container wrote before its last restart")
 	return cmd
 }

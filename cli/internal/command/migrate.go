@@ -39,26 +39,22 @@ and leave every workload running.
 It writes a FleetEnrollment for each GitOpsCluster, moves the Applications, and lists the
 push credentials that can then be revoked. It can be stopped at any point: run it again to
 go on, or with --back to return.`,
-		Example: "  " + s.program + " migrate --cluster edge-1 --dry-run",
+		Example: s.examples("migrate --cluster edge-1 --dry-run"),
 		Args:    cobra.NoArgs,
 		RunE:    s.connected(c.run),
 	}
-	cmd.Flags().StringArrayVar(&c.options.Clusters, "cluster", nil, "Move only this `cluster`; may be repeated")
+	s.clustersFlag(cmd, &c.options.Clusters, "Move")
 	cmd.Flags().BoolVar(&c.options.Back, "back", false, "Give the Applications back to what delivered them before")
 	cmd.Flags().BoolVar(&c.options.RemoveAddon, "remove-addon", false, "Also delete agent mode's GitOpsCluster and addons, which uninstalls the Argo CD that they brought")
-	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "Only say what would be done")
-	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "Do not ask first")
-	cmd.Flags().DurationVar(&c.timeout, "timeout", 10*time.Minute, "How long to go on; 0 means no limit")
+	dryRunFlag(cmd, &c.dryRun)
+	yesFlag(cmd, &c.yes)
+	timeoutFlag(cmd, &c.timeout, 10*time.Minute)
 	cmd.MarkFlagsMutuallyExclusive("remove-addon", "back")
 	cmd.MarkFlagsMutuallyExclusive("remove-addon", "cluster")
-	s.completeClusterFlag(cmd)
 	return cmd
 }
 
 func (c *migration) run(ctx context.Context, _ string) error {
-	if c.timeout < 0 {
-		return errNegativeTimeout
-	}
 	c.options.Namespace = c.hubNamespace
 	plan, err := c.next(ctx)
 	if err != nil {
@@ -100,9 +96,9 @@ func (c *migration) next(ctx context.Context) (migrate.Plan, error) {
 	case err != nil:
 		return migrate.Plan{}, err
 	case !replicas.Known:
-		return migrate.Plan{}, fmt.Errorf("cannot tell whether a hub is running, since you may not list Leases in namespace %q", c.hubNamespace)
+		return migrate.Plan{}, c.errUnchecked()
 	case replicas.Down():
-		return migrate.Plan{}, errors.New(c.noHub(replicas))
+		return migrate.Plan{}, errors.New(replicas.Absence())
 	}
 	state, err := migrate.Observe(ctx, c.hub.Dynamic, c.options)
 	if err != nil {
@@ -126,13 +122,7 @@ func (c *migration) ask(plan migrate.Plan) error {
 	for _, refusal := range plan.Refusals {
 		c.log.Linef("warning: cannot move %s", refusal)
 	}
-	switch {
-	case c.yes:
-		return nil
-	case !c.interactive:
-		return errors.New("there is no terminal to ask on, so nothing was changed; add --yes")
-	}
-	return c.confirm("Take these steps?")
+	return c.requireConsent(c.yes, "Take these steps?")
 }
 
 // carryOut returns the plan that has no step left.

@@ -57,7 +57,7 @@ func (d *dispatch) awaitOutcomes(ctx context.Context, to addressee, sent v1alpha
 func (d *dispatch) waitingFor(s sighting, taken bool) string {
 	switch {
 	case s.replicas.Down():
-		return d.noHub(s.replicas)
+		return s.replicas.Absence()
 	case !taken:
 		return "the hub has not yet taken the command"
 	}

@@ -33,8 +33,7 @@ The change is files of FleetApplications and Placements, edits of clusters' labe
 With APP, only that app is planned; with APP alone, it shows what is still to come.
 
 Exit codes: 0 if no cluster would change, 1 if any would, 2 for an error.`,
-		Example: "  " + s.program + " plan -f orders.yaml\n  " + s.program + " plan --label store-1742 ring=canary size-",
-
+		Example:           s.examples("plan -f orders.yaml", "plan --label store-1742 ring=canary size-"),
 		ValidArgsFunction: s.completeApps(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			change, err := c.parse(args)
@@ -44,7 +43,7 @@ Exit codes: 0 if no cluster would change, 1 if any would, 2 for an error.`,
 			return c.run(cmd.Context(), change)
 		},
 	}
-	cmd.Flags().StringArrayVarP(&c.files, "filename", "f", nil, "A YAML or JSON `file` to read; - is standard input")
+	filesFlag(cmd, &c.files)
 	cmd.Flags().Func("label", "The `cluster` to which the KEY=VALUE and KEY- that follow apply", func(cluster string) error {
 		next := cmd.Flags().NArg()
 		if cluster == "" || c.labelled[next] != "" {
@@ -93,15 +92,8 @@ func (c *planner) parse(args []string) (change plan.Change, err error) {
 }
 
 func (c *planner) run(ctx context.Context, change plan.Change) (err error) {
-	for _, file := range c.files {
-		objects, err := manifest.ReadFile(file, c.streams.In)
-		if err != nil {
-			return err
-		}
-		if len(objects) == 0 {
-			return fmt.Errorf("%s: the file has no object", file)
-		}
-		change.Objects = append(change.Objects, objects...)
+	if change.Objects, err = manifest.ReadFiles(c.files, c.streams.In); err != nil {
+		return err
 	}
 	if err := c.connect(); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
+	"towline.io/towline/cli/internal/view"
 	"towline.io/towline/internal/wire"
 )
 
@@ -25,7 +26,7 @@ func (s *session) refresh() *cobra.Command {
 		Use:   "refresh APP",
 		Short: "Have the hub look for new commits now, and Argo CD compare the app again",
 		Long: `Have the hub resolve the app's sources now, and then have Argo CD on its clusters compare
-it again. If a source cannot be resolved, no cluster is asked and the exit code is 1.
+it again. If a source cannot be resolved, it fails and no cluster is asked.
 
 After a push, --sources-only is enough. It waits for no cluster, and replaces no command.`,
 		Example: "  git push && " + s.program + " refresh orders -n shop --sources-only && " + s.program + " status orders -n shop --watch",
@@ -43,7 +44,7 @@ func (c *refresh) run(ctx context.Context, app *v1alpha1.FleetApplication) (err 
 		return err
 	}
 	if !c.wait {
-		c.log.Linef("Asked the hub to resolve the sources of %s.", id(app))
+		c.log.Linef("Asked the hub to resolve the sources of %s.", view.ID(app))
 	} else if app, err = c.resolve(ctx, app); err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func (c *refresh) resolve(ctx context.Context, before *v1alpha1.FleetApplication
 	app, err := c.await(ctx, before)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, fmt.Errorf("the hub has not resolved the sources of %s after %s, and no cluster was asked. The request stands; see: %s",
-			id(before), c.timeout, c.suggestFor("status", before))
+			view.ID(before), c.timeout, c.suggestFor("status", before))
 	} else if err != nil {
 		return nil, err
 	}
@@ -66,17 +67,17 @@ func (c *refresh) resolve(ctx context.Context, before *v1alpha1.FleetApplication
 	if c.format.Structured() {
 		s.out = s.log
 	}
-	switch newest, r := newestRevision(app), app.Status.Rollout; {
-	case isPinningOff(app) && !c.sourcesOnly: // each Argo CD resolves for itself
-	case pinWarning(app) != "":
-		return nil, fmt.Errorf("the sources of %s are not pinned: %s", id(app), pinWarning(app))
-	case newest > newestRevision(before):
-		s.out.Linef("Refreshed %s: %s is new.", id(app), describeRevision(app, newest))
+	switch newest, r := view.NewestRevision(app), app.Status.Rollout; {
+	case view.IsPinningOff(app) && !c.sourcesOnly: // each Argo CD resolves for itself
+	case view.PinWarning(app) != "":
+		return nil, fmt.Errorf("the sources of %s are not pinned: %s", view.ID(app), view.PinWarning(app))
+	case newest > view.NewestRevision(before):
+		s.out.Linef("Refreshed %s: %s is new.", view.ID(app), view.DescribeRevision(app, newest))
 		s.sayNext(app)
-	case isInFlight(r):
-		s.out.Linef("Refreshed %s: %s is still rolling out, and anything newer waits for it.", id(app), describeRevision(app, r.Revision))
+	case view.IsInFlight(r):
+		s.out.Linef("Refreshed %s: %s is still rolling out, and anything newer waits for it.", view.ID(app), view.DescribeRevision(app, r.Revision))
 	default:
-		s.out.Linef("Refreshed %s: there is no new revision.", id(app))
+		s.out.Linef("Refreshed %s: there is no new revision.", view.ID(app))
 	}
 	return app, nil
 }
@@ -86,11 +87,11 @@ func (c *refresh) await(ctx context.Context, before *v1alpha1.FleetApplication) 
 	err = c.hub.Follow(ctx, client.ObjectKeyFromObject(before), hub.Follower[v1alpha1.FleetApplication]{
 		See: func(object *v1alpha1.FleetApplication, _ hub.Replicas) (bool, error) {
 			if app = object; app == nil || app.UID != before.UID || app.DeletionTimestamp != nil {
-				return true, fmt.Errorf("%s was deleted before it was refreshed", id(before))
+				return true, fmt.Errorf("%s was deleted before it was refreshed", view.ID(before))
 			}
-			asked := wire.Clip(app.Annotations[v1alpha1.AnnotationRefresh], maxRefreshBytes)
+			asked := wire.Clip(app.Annotations[v1alpha1.AnnotationRefresh], view.MaxRefreshBytes)
 			if asked == "" {
-				return true, fmt.Errorf("something removed the annotation %s from %s; run the command again", v1alpha1.AnnotationRefresh, id(app))
+				return true, fmt.Errorf("something removed the annotation %s from %s; run the command again", v1alpha1.AnnotationRefresh, view.ID(app))
 			}
 			return app.Status.Refreshed == asked, nil
 		},

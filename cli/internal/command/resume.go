@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/view"
 )
 
 func (s *session) resume() *cobra.Command {
@@ -21,6 +22,7 @@ this lifts the pause and does nothing else.
 A hub that was restored from a backup may be behind its clusters. It then leaves them alone
 and marks the app Stalled, with the reason HubBehind. Check that the app's spec on this hub
 is what they should run, since resuming replaces what they have.`,
+		Example:           s.examples("resume orders -n shop"),
 		Args:              oneName,
 		ValidArgsFunction: s.completeApps(),
 		RunE:              s.connected(s.runResume),
@@ -33,16 +35,16 @@ func (s *session) runResume(ctx context.Context, name string) error {
 		return err
 	}
 	switch {
-	case isPaused(app):
+	case view.IsPaused(app):
 		return s.liftPause(ctx, app)
 	case !hubBehind(app) || app.Status.Epoch == "":
 		return fmt.Errorf("%s is neither paused nor stalled with the reason %s, so there is nothing to resume; see: %s",
-			id(app), v1alpha1.ReasonHubBehind, s.suggestFor("status", app))
+			view.ID(app), v1alpha1.ReasonHubBehind, s.suggestFor("status", app))
 	}
 	if err := s.ask(ctx, app, v1alpha1.AnnotationTakeOver, app.Status.Epoch); err != nil {
 		return err
 	}
-	s.out.Linef("Resumed %s: this hub's spec will replace what the clusters hold.", id(app))
+	s.out.Linef("Resumed %s: this hub's spec will replace what the clusters hold.", view.ID(app))
 	s.sayFollow(app)
 	return nil
 }
@@ -54,7 +56,7 @@ func (s *session) liftPause(ctx context.Context, app *v1alpha1.FleetApplication)
 	if err := s.hub.Withdraw(ctx, app, v1alpha1.AnnotationPause); err != nil {
 		return err
 	}
-	s.out.Linef("Resumed %s: it is no longer paused.", id(app))
+	s.out.Linef("Resumed %s: it is no longer paused.", view.ID(app))
 	if hubBehind(app) {
 		s.out.Linef("%s", s.takeOverHint(app))
 	} else {

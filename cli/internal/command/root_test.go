@@ -6,33 +6,33 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
 	"towline.io/towline/internal/version"
 )
 
 func TestMistakesAreExplained(t *testing.T) {
 	f := newFixture(t)
 	for line, want := range map[string]string{
-		"stats":                                   "Did you mean this? status",
-		"get pods":                                "only apps, clusters or local-apps",
-		"get apps -o xml":                         "use json, yaml or wide",
-		"get apps a b":                            "give one name, not 2",
-		"get apps a -A":                           "needs one namespace",
-		"get apps a -l b":                         "not both",
-		"get clusters -l a=(":                     "write it as in",
-		"status":                                  "a name is needed",
-		"delete ":                                 "the name is empty",
-		"status absent":                           `"absent" not found in namespace "` + f.ns,
-		"status other/a":                          "give the namespace only once",
-		"status a --timeout=-1s":                  "cannot be negative",
-		"status a --timeout 60":                   "missing unit",
-		"sync a --cluster=":                       "--cluster is empty",
-		"sync a --cluster=b,":                     "--cluster is empty",
-		"sync a --selector=":                      "the selector is empty",
-		"sync a -l a=(":                           "write it as in",
-		"sync a --expires=169h":                   "at most 168h",
-		"sync a/b --local --cluster=c":            "not the name of an Application",
-		"refresh a --sources-only --hard":         "none of the others can be",
-		"forget absent":                           `FleetCluster "absent" not found`,
+		"stats":                           "Did you mean this? status",
+		"get pods":                        "only apps, clusters or local-apps",
+		"get apps -o xml":                 "use json, yaml or wide",
+		"get apps a b":                    "give one name, not 2",
+		"get apps a -A":                   "needs one namespace",
+		"get apps a -l b":                 "not both",
+		"get clusters -l a=(":             "write it as in",
+		"status":                          "a name is needed",
+		"delete ":                         "the name is empty",
+		"status absent":                   `"absent" not found in namespace "` + f.ns,
+		"status other/a":                  "give the namespace only once",
+		"status a --timeout 60":           "missing unit",
+		"sync a --selector=":              "the selector is empty",
+		"sync a -l a=(":                   "write it as in",
+		"sync a --expires=169h":           "at most 168h",
+		"sync a/b --local --cluster=c":    "not the name of an Application",
+		"refresh a --sources-only --hard": "none of the others can be",
+		"forget absent":                   `FleetCluster "absent" not found`,
 		"delete a --wait=false --approve-removal": "drop --wait=false",
 	} {
 		if run := f.run(1, strings.Split(line, " ")...).logs(want); run.out.String() != "" {
@@ -40,6 +40,36 @@ func TestMistakesAreExplained(t *testing.T) {
 		}
 	}
 	f.run(1, "get", "apps", "--kubeconfig", filepath.Join(t.TempDir(), "absent")).logs("read the kubeconfig")
+}
+
+func TestCommandsAreAlike(t *testing.T) {
+	f := newFixture(t)
+	var walk func(*cobra.Command)
+	walk = func(cmd *cobra.Command) {
+		for _, sub := range cmd.Commands() {
+			walk(sub)
+		}
+		if cmd.HasSubCommands() || cmd.Name() == "version" {
+			return
+		}
+		path, code := strings.Fields(cmd.CommandPath())[1:], 1
+		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s has no example", path)
+		}
+		if cmd.Annotations[exitAnnotation] != "" {
+			if code = 2; !strings.Contains(cmd.Long, "\nExit codes: ") {
+				t.Errorf("%s does not give its exit codes", path)
+			}
+		}
+		for _, bad := range []struct{ flag, value, want string }{
+			{"cluster", "", "a name is empty"}, {"cluster", "a,", "a name is empty"}, {"timeout", "-1s", "cannot be negative"},
+		} {
+			if cmd.Flags().Lookup(bad.flag) != nil {
+				f.run(code, append(path, "--"+bad.flag+"="+bad.value)...).logs(bad.want)
+			}
+		}
+	}
+	walk(newSession(genericiooptions.NewTestIOStreamsDiscard()).root())
 }
 
 func TestWrongServerIsExplained(t *testing.T) {

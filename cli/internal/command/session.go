@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"time"
 
 	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -135,18 +134,24 @@ func (s *session) confirm(question string) error {
 	return nil
 }
 
-// noHub says that no replica is running, and how that is known.
-func (s *session) noHub(replicas hub.Replicas) string {
-	if last := replicas.LastRenewed(); !last.IsZero() {
-		return fmt.Sprintf("no hub is running (last seen at %s), so every status is stale; check the pods in namespace %q",
-			last.UTC().Format(time.RFC3339), s.hubNamespace)
+// requireConsent is confirm for a change to the whole fleet, which a script must ask for with --yes.
+func (s *session) requireConsent(yes bool, question string) error {
+	switch {
+	case yes:
+		return nil
+	case !s.interactive:
+		return errors.New("there is no terminal to ask on, so nothing was changed; add --yes")
 	}
-	return fmt.Sprintf("no hub is running in namespace %q, so every status is stale; check its pods, or set --hub-namespace", s.hubNamespace)
+	return s.confirm(question)
+}
+
+func (s *session) errUnchecked() error {
+	return fmt.Errorf("cannot tell whether a hub is running, since you may not list Leases in namespace %q", s.hubNamespace)
 }
 
 func (s *session) warnUnchecked(replicas hub.Replicas) {
 	if !replicas.Known {
-		s.log.Linef("warning: cannot tell whether a hub is running, since you may not list Leases in namespace %q", s.hubNamespace)
+		s.log.Linef("warning: %v", s.errUnchecked())
 	}
 }
 
@@ -158,7 +163,7 @@ func (s *session) replicas(ctx context.Context) (hub.Replicas, error) {
 	}
 	s.warnUnchecked(replicas)
 	if replicas.Down() {
-		s.log.Linef("warning: %s", s.noHub(replicas))
+		s.log.Linef("warning: %s", replicas.Absence())
 	}
 	return replicas, nil
 }

@@ -12,6 +12,7 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 type status struct {
@@ -28,25 +29,23 @@ func (s *session) status() *cobra.Command {
 		Short: "Show how an app stands across the fleet; exit 0 only if it is ready",
 		Long: `Show how an app stands across the fleet, and the clusters that most need attention.
 
-The exit code is 0 only if the app is ready at its current generation and is not being
-deleted. If you may list the Leases in the hub's namespace, a hub must also be running.
-Progress, with a bar for each wave, goes to standard error. A wait ends early, with exit
-code 1, once the revision is rolled back or halted.`,
-		Example:           "  " + s.program + " status orders -n shop --timeout 10m",
+A watch shows its progress on standard error, with a bar for each wave. It ends early once
+the revision is rolled back or halted.
+
+Exit codes: 0 if the app is ready at its current generation and is not being deleted, or
+else 1. If you may list the Leases in the hub's namespace, a hub must also be running.`,
+		Example:           s.examples("status orders -n shop --timeout 10m"),
 		Args:              oneName,
 		ValidArgsFunction: s.completeApps(),
 		RunE:              s.connected(c.run),
 	}
 	cmd.Flags().BoolVarP(&c.watch, "watch", "w", false, "Follow the app until it is ready, rolled back or halted")
-	cmd.Flags().DurationVar(&c.timeout, "timeout", 0, "Watch, for at most this long")
+	cmd.Flags().Var((*span)(&c.timeout), "timeout", "Watch, for at most this long")
 	outputFlag(cmd, &c.format)
 	return cmd
 }
 
 func (c *status) run(ctx context.Context, name string) error {
-	if c.timeout < 0 {
-		return errNegativeTimeout
-	}
 	ctx, cancel := withTimeout(ctx, c.timeout)
 	defer cancel()
 	object, err := c.app(ctx, name)
@@ -58,7 +57,7 @@ func (c *status) run(ctx context.Context, name string) error {
 		return err
 	}
 	c.warnUnchecked(replicas)
-	app, waited := viewApp(object, replicas), ""
+	app, waited := view.OfApp(object, replicas), ""
 	if (c.watch || c.timeout > 0) && !settled(app) {
 		if app, err = c.follow(ctx, app); errors.Is(err, context.DeadlineExceeded) {
 			waited = " after " + c.timeout.String()
@@ -66,7 +65,7 @@ func (c *status) run(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	if warning := pinWarning(app.FleetApplication); warning != "" {
+	if warning := view.PinWarning(app.FleetApplication); warning != "" {
 		c.log.Linef("warning: %s", warning)
 	}
 	if !c.format.Structured() {
@@ -74,40 +73,40 @@ func (c *status) run(ctx context.Context, name string) error {
 	} else if err := c.out.Object(app.FleetApplication, c.format); err != nil {
 		return err
 	}
-	if !app.isReady() {
-		return fmt.Errorf("%s is not ready%s: %s", app.id(), waited, c.explain(app))
+	if !app.IsReady() {
+		return fmt.Errorf("%s is not ready%s: %s", app.ID(), waited, c.explain(app))
 	}
 	return nil
 }
 
 // settled reports whether waiting is over. An app that is rejected or being deleted will not become ready by itself.
-func settled(app appView) bool { return app.isReady() || app.rejected || app.DeletionTimestamp != nil }
+func settled(app view.App) bool { return app.IsReady() || app.Rejected || app.DeletionTimestamp != nil }
 
 // follow returns the last that it saw of the app.
-func (c *status) follow(ctx context.Context, app appView) (appView, error) {
+func (c *status) follow(ctx context.Context, app view.App) (view.App, error) {
 	live := c.log.Live(c.logSize)
 	defer live.Clear()
 	err := c.hub.Follow(ctx, client.ObjectKeyFromObject(app), hub.Follower[v1alpha1.FleetApplication]{
 		See: func(object *v1alpha1.FleetApplication, replicas hub.Replicas) (bool, error) {
 			if object == nil {
-				return true, fmt.Errorf("%s was deleted before it became ready", app.id())
+				return true, fmt.Errorf("%s was deleted before it became ready", app.ID())
 			}
-			if app = viewApp(object, replicas); !settled(app) {
+			if app = view.OfApp(object, replicas); !settled(app) {
 				live.Show(c.progress(app)...)
 			}
 			return settled(app), nil
 		},
 		Lost: func(err error) {
 			live.Show(reconnecting(err))
-			app.ready, app.why = "Unknown", "the API server was lost, so this status is the last that was seen"
+			app.Ready, app.Why = "Unknown", "the API server was lost, so this status is the last that was seen"
 		},
 	})
 	return app, err
 }
 
-func (c *status) progress(app appView) []string {
-	lines := append(rolloutLines(app.FleetApplication), "Clusters:   "+app.counts(), "Waiting:    "+c.explain(app))
-	if warning := pinWarning(app.FleetApplication); warning != "" {
+func (c *status) progress(app view.App) []string {
+	lines := append(rolloutLines(app.FleetApplication), "Clusters:   "+app.Counts(), "Waiting:    "+c.explain(app))
+	if warning := view.PinWarning(app.FleetApplication); warning != "" {
 		lines = append(lines, "warning: "+warning)
 	}
 	return append(lines, c.nextSteps(app)...)
@@ -117,22 +116,22 @@ func reconnecting(err error) string { return fmt.Sprintf("Reconnecting: %v", err
 
 func (s *session) lost(err error) { s.log.Progress(reconnecting(err)) }
 
-func (s *session) explain(app appView) string {
-	if app.replicas.Down() {
-		return s.noHub(app.replicas)
+func (s *session) explain(app view.App) string {
+	if app.Replicas.Down() {
+		return app.Replicas.Absence()
 	}
-	return app.why
+	return app.Why
 }
 
-func (c *status) report(app appView) {
-	c.out.Linef("App:        %s (generation %d)", app.id(), app.Generation)
+func (c *status) report(app view.App) {
+	c.out.Linef("App:        %s (generation %d)", app.ID(), app.Generation)
 	c.out.Linef("Placement:  %s", app.Spec.PlacementRef.Name)
-	c.out.Linef("Ready:      %s: %s", app.ready, c.explain(app))
-	c.out.Linef("Clusters:   %s", app.counts())
+	c.out.Linef("Ready:      %s: %s", app.Ready, c.explain(app))
+	c.out.Linef("Clusters:   %s", app.Counts())
 	if now, stable := app.Status.Revision, app.Status.StableRevision; now != 0 {
-		c.out.Linef("Current:    %s", describeRevision(app.FleetApplication, now))
+		c.out.Linef("Current:    %s", view.DescribeRevision(app.FleetApplication, now))
 		if stable != 0 && stable != now {
-			c.out.Linef("Stable:     %s", describeRevision(app.FleetApplication, stable))
+			c.out.Linef("Stable:     %s", view.DescribeRevision(app.FleetApplication, stable))
 		}
 	}
 	for _, line := range rolloutLines(app.FleetApplication) {
@@ -175,7 +174,7 @@ func (c *status) printCommand(command *v1alpha1.CommandStatus) {
 }
 
 // printClusters lists the clusters that most need attention.
-func (s *session) printClusters(app appView) {
+func (s *session) printClusters(app view.App) {
 	if len(app.Status.Clusters) == 0 {
 		return
 	}
@@ -192,7 +191,7 @@ func (s *session) printClusters(app appView) {
 }
 
 // nextSteps says what the app waits for an operator to do.
-func (s *session) nextSteps(app appView) []string {
+func (s *session) nextSteps(app view.App) []string {
 	lines := s.rolloutSteps(app)
 	if held := app.Status.HeldRemoval; held != nil {
 		lines = append(lines, "Removal held for "+describeHeld(held))
@@ -205,7 +204,7 @@ func (s *session) nextSteps(app appView) []string {
 	if hubBehind(app.FleetApplication) {
 		lines = append(lines, s.takeOverHint(app.FleetApplication))
 	}
-	if app.DeletionTimestamp != nil && app.Status.HeldRemoval == nil && !app.replicas.Down() {
+	if app.DeletionTimestamp != nil && app.Status.HeldRemoval == nil && !app.Replicas.Down() {
 		lines = append(lines, s.forgetHint(app)...)
 	}
 	return lines

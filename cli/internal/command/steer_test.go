@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/view"
 )
 
 const (
@@ -95,7 +96,7 @@ func TestPause(t *testing.T) {
 	f.run(1, "status", "orders").prints("The app is paused")
 	f.run(0, "promote", "orders", "--full").prints("no cluster changes until")
 	f.run(0, "resume", "orders").prints("no longer paused")
-	if f.refresh(app); isPaused(app) || app.Annotations[v1alpha1.AnnotationPromote] == "" {
+	if f.refresh(app); view.IsPaused(app) || app.Annotations[v1alpha1.AnnotationPromote] == "" {
 		t.Errorf("after resume the annotations are %v", app.Annotations)
 	}
 }
@@ -180,7 +181,7 @@ func TestHistory(t *testing.T) {
 }
 
 func TestDescribePins(t *testing.T) {
-	got := describePins([]v1alpha1.PinnedSource{
+	got := view.DescribePins([]v1alpha1.PinnedSource{
 		{Chart: "redis", TargetRevision: "1.x", Pin: "1.2.3"},
 		{TargetRevision: commit1, Pin: commit1},
 		{TargetRevision: "v1", Pin: "sha256:" + commit3 + commit1[:24]},

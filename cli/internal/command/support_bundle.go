@@ -28,7 +28,7 @@ func (s *session) supportBundle() *cobra.Command {
 		Short: "Gather what a bug report needs into a zip file, redacted",
 		Long: `Gather Towline's objects, their Placements and the hub's logs into a zip file. Only listed fields go in,
 and no Secret is read. What you may not read is left out and named.`,
-		Example: "  " + s.program + " support-bundle -n shop\n  " + s.program + " support-bundle -A report.zip",
+		Example: s.examples("support-bundle -n shop", "support-bundle -A report.zip"),
 		Args:    optionalName,
 		RunE:    s.connected(c.run),
 	}

@@ -13,7 +13,7 @@ func (s *session) sync() *cobra.Command {
 		Short: "Have Argo CD sync the app once, on all its clusters or some",
 		Long: `Have Argo CD sync the app once, to the revision that each cluster was given. All chosen
 clusters start at once, whatever their wave, unless a sync window holds them.`,
-		Example: "  " + s.program + " sync orders -n shop -l region=eu --prune",
+		Example: s.examples("sync orders -n shop -l region=eu --prune"),
 	}, d.toApp)
 	cmd.Flags().BoolVar(&d.command.Prune, "prune", false, "Delete the resources that are no longer in the source")
 	return cmd

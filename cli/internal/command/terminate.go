@@ -12,6 +12,6 @@ func (s *session) terminate() *cobra.Command {
 		Use:     "terminate APP",
 		Short:   "Have Argo CD end the sync that is running, on all the app's clusters or some",
 		Long:    `Have Argo CD end the sync that is running. What it has applied stays. To stop a rollout, use "abort".`,
-		Example: "  " + s.program + " terminate orders -n shop --cluster edge-17",
+		Example: s.examples("terminate orders -n shop --cluster edge-17"),
 	}, d.toApp)
 }

@@ -21,7 +21,7 @@ func (s *session) tree() *cobra.Command {
 	}.command(s, &cobra.Command{
 		Use:     "tree APP CLUSTER",
 		Short:   "Show an app's resources on a cluster, and what they own",
-		Example: "  " + s.program + " tree orders store-1742 -n shop",
+		Example: s.examples("tree orders store-1742 -n shop"),
 	})
 }
 

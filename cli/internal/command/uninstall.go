@@ -13,6 +13,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
+	"towline.io/towline/cli/internal/view"
 )
 
 const (
@@ -42,25 +43,23 @@ Each cluster releases its Applications and then loses its agent. After that the
 FleetEnrollments, FleetApplications, FleetRollouts and FleetClusters are deleted, so that
 the chart and the CRDs can go. Run it while the hub is up, since only a hub can reach the
 clusters; without one it does the rest. If it stops, run it again to go on.`,
-		Args: cobra.NoArgs,
-		RunE: s.connected(c.run),
+		Example: s.examples("uninstall --dry-run"),
+		Args:    cobra.NoArgs,
+		RunE:    s.connected(c.run),
 	}
-	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "Only say what would be done")
-	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "Do not ask first")
-	cmd.Flags().DurationVar(&c.timeout, "timeout", 10*time.Minute, "How long to go on; 0 means no limit")
+	dryRunFlag(cmd, &c.dryRun)
+	yesFlag(cmd, &c.yes)
+	timeoutFlag(cmd, &c.timeout, 10*time.Minute)
 	return cmd
 }
 
 func (c *uninstall) run(ctx context.Context, _ string) error {
-	if c.timeout < 0 {
-		return errNegativeTimeout
-	}
 	inv, err := c.hub.Inventory(ctx)
 	if err != nil {
 		return err
 	}
 	if inv.Empty() {
-		c.out.Linef("Towline has no enrolment, app or cluster at %s.", c.hub.Host())
+		c.out.Linef("Towline has no enrollment, app or cluster at %s.", c.hub.Host())
 		c.printRemains()
 		return nil
 	}
@@ -69,17 +68,12 @@ func (c *uninstall) run(ctx context.Context, _ string) error {
 	}
 	c.hubless = inv.Replicas.Down()
 	c.printPlan(inv)
-	switch {
-	case c.dryRun:
+	if c.dryRun {
 		c.out.Linef("This was a dry run; nothing was changed.")
 		return nil
-	case c.yes:
-	case !c.interactive:
-		return errors.New("there is no terminal to ask on, so nothing was changed; add --yes")
-	default:
-		if err := c.confirm("Uninstall Towline from the whole fleet?"); err != nil {
-			return err
-		}
+	}
+	if err := c.requireConsent(c.yes, "Uninstall Towline from the whole fleet?"); err != nil {
+		return err
 	}
 	if err := c.carryOut(ctx); err != nil {
 		return fmt.Errorf("%w\nNo workload was removed. Go on with: %s", err, c.suggest("uninstall"))
@@ -92,7 +86,7 @@ func (c *uninstall) run(ctx context.Context, _ string) error {
 // checkHub makes sure that a hub which seems gone is not merely out of sight.
 func (c *uninstall) checkHub(inv hub.Inventory) error {
 	if !inv.Replicas.Known {
-		return fmt.Errorf("cannot tell whether a hub is running, since you may not list Leases in namespace %q", c.hubNamespace)
+		return c.errUnchecked()
 	}
 	for _, object := range slices.Concat(inv.Enrollments, inv.Ledgers) {
 		if inv.Replicas.Down() && object.Namespace != c.hubNamespace && (hub.Finalized(object) || object.Kind == "FleetRollout") {
@@ -134,14 +128,14 @@ func (c *uninstall) carryOut(ctx context.Context) error {
 // No app is deleted while a cluster is or could become enrolled: a hub would take that for an order to remove it.
 func (c *uninstall) advance(ctx context.Context, inv hub.Inventory) (waiting string, err error) {
 	live := slices.DeleteFunc(slices.Clone(inv.Enrollments), func(e hub.Object) bool { return e.DeletionTimestamp != nil })
-	enrolled := slices.DeleteFunc(slices.Clone(inv.Clusters), func(fc v1alpha1.FleetCluster) bool { return !isEnrolled(&fc) })
+	enrolled := slices.DeleteFunc(slices.Clone(inv.Clusters), func(fc v1alpha1.FleetCluster) bool { return !view.IsEnrolled(&fc) })
 	purge := func(object *hub.Object) error { return c.hub.Purge(ctx, object) }
 	switch {
 	case len(live) > 0:
 		return gone(live), each(live, func(e *hub.Object) error { return c.hub.Discard(ctx, e) })
 	case len(enrolled) > 0:
 		return c.releasing(enrolled, inv.Replicas), each(enrolled, func(fc *v1alpha1.FleetCluster) error {
-			if isLeaving(fc) && !c.hubless {
+			if view.IsLeaving(fc) && !c.hubless {
 				return nil
 			}
 			return c.hub.Dismiss(ctx, fc, c.hubless)

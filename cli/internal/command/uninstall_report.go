@@ -9,6 +9,7 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 func count[T any](items []T, noun string) string { return output.Count(int32(len(items)), noun) }
@@ -20,9 +21,9 @@ func describeObject(object hub.Object) string {
 func (c *uninstall) printPlan(inv hub.Inventory) {
 	var enrolled, silent []string
 	for i := range inv.Clusters {
-		if cluster := viewCluster(&inv.Clusters[i], inv.Replicas); isEnrolled(cluster.FleetCluster) {
+		if cluster := view.OfCluster(&inv.Clusters[i], inv.Replicas); view.IsEnrolled(cluster.FleetCluster) {
 			enrolled = append(enrolled, cluster.Name)
-			if !cluster.connected {
+			if !cluster.Connected {
 				silent = append(silent, cluster.Name)
 			}
 		}
@@ -49,7 +50,7 @@ func (c *uninstall) printPlan(inv hub.Inventory) {
 func (c *uninstall) printOutcome(inv hub.Inventory) {
 	var released, missed []string
 	for i := range inv.Clusters {
-		if cluster := &inv.Clusters[i]; isReleased(cluster) {
+		if cluster := &inv.Clusters[i]; view.IsReleased(cluster) {
 			released = append(released, cluster.Name)
 		} else {
 			missed = append(missed, cluster.Name)

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/view"
 )
 
 // installed is a hub with one of everything, and a second cluster that is silent.
@@ -72,7 +73,7 @@ func TestUninstallDeletesNoAppBeforeEveryClusterHasLeft(t *testing.T) {
 	run := in.start("uninstall")
 	run.awaitLog("clusters to release")
 	for _, cluster := range []*v1alpha1.FleetCluster{in.up, in.down} {
-		if in.refresh(cluster); !isLeaving(cluster) || !isEnrolled(cluster) {
+		if in.refresh(cluster); !view.IsLeaving(cluster) || !view.IsEnrolled(cluster) {
 			t.Errorf("got %+v", cluster.ObjectMeta)
 		}
 	}
@@ -101,5 +102,5 @@ func TestUninstallWithoutAHubStrandsNothing(t *testing.T) {
 	run.exits(0).prints("Release nothing", in.down.Name+", "+in.up.Name)
 	in.wantGone()
 	in.wantUntouched(theirs)
-	in.run(0, "uninstall").prints("no enrolment, app or cluster")
+	in.run(0, "uninstall").prints("no enrollment, app or cluster")
 }

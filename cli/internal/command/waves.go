@@ -5,6 +5,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/output"
+	"towline.io/towline/cli/internal/view"
 )
 
 const barWidth = 20
@@ -44,20 +45,20 @@ func rolloutLines(app *v1alpha1.FleetApplication) []string {
 	if r == nil {
 		return nil
 	}
-	return append([]string{fmt.Sprintf("Rollout:    %s: %s", describeRevision(app, r.Revision), r.Phase)}, waveLines(r)...)
+	return append([]string{fmt.Sprintf("Rollout:    %s: %s", view.DescribeRevision(app, r.Revision), r.Phase)}, waveLines(r)...)
 }
 
 // rolloutSteps says which verb the rollout waits for.
-func (s *session) rolloutSteps(app appView) (lines []string) {
+func (s *session) rolloutSteps(app view.App) (lines []string) {
 	if app.DeletionTimestamp != nil {
 		return nil
 	}
-	if isPaused(app.FleetApplication) {
+	if view.IsPaused(app.FleetApplication) {
 		lines = append(lines, "The app is paused. Go on with: "+s.suggestFor("resume", app.FleetApplication))
 	}
 	switch r := app.Status.Rollout; {
-	case r == nil || !app.observed():
-	case app.rejected:
+	case r == nil || !app.Observed():
+	case app.Rejected:
 		lines = append(lines, "Push a fix, or try it again with: "+s.suggestFor("retry", app.FleetApplication))
 	case r.Gate == "" || app.Annotations[v1alpha1.AnnotationPromote] == r.Gate:
 	case r.Phase == v1alpha1.PhaseAwaitingApproval:

@@ -23,10 +23,10 @@ func (s *session) why() *cobra.Command {
 		Use:   "why APP CLUSTER",
 		Short: "Find what keeps a cluster from running an app, and the next step",
 		Long: `Walk the chain from an app to one cluster, and stop at the first link that does not hold:
-binding, placement, enrolment, link, wave, project, repository, render, apply, workload, check.
+binding, placement, enrollment, link, wave, project, repository, render, apply, workload, check.
 
-The exit code is 0 if every link holds, 1 if one does not, and 2 after an error.`,
-		Example: "  " + s.program + " why orders store-1742 -n shop",
+Exit codes: 0 if every link holds, 1 if one does not, 2 for an error.`,
+		Example: s.examples("why orders store-1742 -n shop"),
 	}))
 }
 

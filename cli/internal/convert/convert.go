@@ -5,7 +5,6 @@ package convert
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -35,12 +34,8 @@ var common = []string{
 		"while its Applications have Argo CD's resources finalizer, so first read \"Swapping over\" in docs/convert.md",
 }
 
-// ApplicationSets converts every one in a stream of YAML or JSON, or none. Its error has a line for each cause.
-func ApplicationSets(in io.Reader) (Result, error) {
-	objects, err := manifest.Read(in)
-	if err != nil {
-		return Result{}, err
-	}
+// ApplicationSets converts every one among the objects, or none. Its error has a line for each cause.
+func ApplicationSets(objects []manifest.Object) (Result, error) {
 	var result Result
 	var refusals []error
 	for _, o := range objects {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
+
+	"towline.io/towline/cli/internal/manifest"
 )
 
 const pullSet = `apiVersion: argoproj.io/v1alpha1
@@ -93,9 +95,17 @@ func annotated(set, line string) string {
 	return edit(set, "      annotations:\n", "      annotations:\n        "+line+"\n")
 }
 
+func fromText(input string) (Result, error) {
+	objects, err := manifest.Read(strings.NewReader(input))
+	if err != nil {
+		return Result{}, err
+	}
+	return ApplicationSets(objects)
+}
+
 func mustConvert(t *testing.T, input string) (app, notes string) {
 	t.Helper()
-	result, err := ApplicationSets(strings.NewReader(input))
+	result, err := fromText(input)
 	if err != nil || len(result.Apps) != 1 {
 		t.Fatalf("%d apps: %v", len(result.Apps), err)
 	}
@@ -108,7 +118,7 @@ func mustConvert(t *testing.T, input string) (app, notes string) {
 
 func wantRefusal(t *testing.T, input string, want ...string) {
 	t.Helper()
-	result, err := ApplicationSets(strings.NewReader(input))
+	result, err := fromText(input)
 	for _, text := range want {
 		if err == nil || !strings.Contains(err.Error(), text) || len(result.Apps) > 0 {
 			t.Errorf("want %q and no app, got %d apps and: %.2000v", text, len(result.Apps), err)

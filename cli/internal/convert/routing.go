@@ -16,7 +16,7 @@ const (
 	skipAnnotation      = "argocd.argoproj.io/skip-reconcile"
 )
 
-const enrolmentNamespace = "left out: the Application goes in the Argo CD namespace that the cluster's FleetEnrollment names"
+const enrollmentNamespace = "left out: the Application goes in the Argo CD namespace that the cluster's FleetEnrollment names"
 
 // takeRouting checks that each Application goes to the cluster that it was generated for, and removes what says so.
 func (c *converter) takeRouting() {
@@ -53,7 +53,7 @@ func (c *converter) takeAnnotations(annotations map[string]string, pull bool, pa
 				c.refuse(path, "a cluster's Argo CD deploys to that cluster only; remove it")
 			}
 		case namespaceAnnotation:
-			c.note(path, enrolmentNamespace)
+			c.note(path, enrollmentNamespace)
 		case "argocd.argoproj.io/refresh", "argocd.argoproj.io/tracking-id", "argocd.argoproj.io/installation-id":
 			c.note(path, "left out: Towline does not pass it on to a cluster")
 		default:

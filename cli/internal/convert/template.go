@@ -30,7 +30,7 @@ func (c *converter) template() (out v1alpha1.ApplicationTemplate) {
 	c.takeRouting()
 	out.Metadata.Name = c.applicationName(meta.Name, path.Child("name"))
 	if meta.Namespace != "" {
-		c.note(path.Child("namespace"), enrolmentNamespace)
+		c.note(path.Child("namespace"), enrollmentNamespace)
 	}
 	out.Metadata.Labels = c.entries(meta.Labels, path.Child("labels"))
 	for _, key := range sortedKeys(out.Metadata.Labels) {

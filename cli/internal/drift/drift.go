@@ -49,7 +49,7 @@ type Group struct {
 
 // Gap is why some clusters gave no answer, or only part of one.
 type Gap struct {
-	Reason   string   `json:"reason"`
+	Message  string   `json:"message"`
 	Clusters []string `json:"clusters"`
 }
 
@@ -156,8 +156,8 @@ func summarize(replies []reply) Report {
 	return report
 }
 
-func (r *Report) addGap(reason, cluster string) {
-	gap := entry(&r.Gaps, Gap{Reason: reason}, func(g Gap) bool { return g.Reason == reason })
+func (r *Report) addGap(message, cluster string) {
+	gap := entry(&r.Gaps, Gap{Message: message}, func(g Gap) bool { return g.Message == message })
 	gap.Clusters = append(gap.Clusters, cluster)
 }
 

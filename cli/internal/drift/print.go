@@ -42,7 +42,7 @@ func (r Report) Print(p *output.Printer, format output.Format) error {
 		p.Linef("")
 	}
 	for _, gap := range r.Gaps {
-		p.Linef("%s: %s", list(gap.Clusters, format), gap.Reason)
+		p.Linef("%s: %s", list(gap.Clusters, format), gap.Message)
 	}
 	p.Linef("Drift on %d of the %s whose state is known.", r.Drifting, output.Count(r.Answered+r.Healthy, "cluster"))
 	return nil

@@ -22,7 +22,7 @@ const askedAtOnce = 16
 // Report is the evidence of one app.
 type Report struct {
 	Namespace  string    `json:"namespace"`
-	App        string    `json:"app"`
+	Name       string    `json:"name"`
 	GatheredAt time.Time `json:"gatheredAt"`
 	// Revision is the one that the clusters should run.
 	Revision int64 `json:"revision"`
@@ -40,7 +40,7 @@ type Report struct {
 type Cluster struct {
 	Name string `json:"name"`
 	// Revision is what the hub gave the cluster, and State is how the hub finds it.
-	Revision string            `json:"revision,omitempty"`
+	Revision int64             `json:"revision,omitempty"`
 	State    v1alpha1.AppState `json:"state"`
 	Verdict  answer.Verdict    `json:"verdict"`
 	Summary  string            `json:"summary"`
@@ -61,7 +61,7 @@ func Gather(ctx context.Context, c *hub.Client, app *v1alpha1.FleetApplication, 
 		return Report{}, err
 	}
 	report := Report{
-		Namespace: app.Namespace, App: app.Name, GatheredAt: c.Now().UTC().Truncate(time.Second),
+		Namespace: app.Namespace, Name: app.Name, GatheredAt: c.Now().UTC().Truncate(time.Second),
 		Revision: app.Status.Revision, Selected: app.Status.Summary.Selected, Skipped: app.Status.Summary.Skipped,
 		Unsettled: unsettled(app.Status.Conditions), Clusters: make([]Cluster, len(members)),
 	}
@@ -107,7 +107,7 @@ func unsettled(conditions []metav1.Condition) string {
 // or else on all that Towline delivers the app to.
 func (r Report) Passes(named bool) bool {
 	lacking := slices.ContainsFunc(r.Clusters, func(c Cluster) bool {
-		return c.Verdict != answer.Proven && (named || c.State != v1alpha1.AppSkipped && c.Revision != "")
+		return c.Verdict != answer.Proven && (named || c.State != v1alpha1.AppSkipped && c.Revision != 0)
 	})
 	return r.Unsettled == "" && r.Proven > 0 && !lacking && (named || r.Proven >= int(r.Selected-r.Skipped))
 }
@@ -132,7 +132,7 @@ func sumUp(revision int64, before, after answer.Cluster, seen answer.Evidence, f
 		c.Summary, c.Evidence = failure.Error(), answer.Evidence{}
 	case !slices.EqualFunc(seen.Layers, answer.EvidenceLayers[:], func(p answer.Proof, name string) bool { return p.Layer == name }):
 		c.Summary, c.Evidence = "the agent did not answer with the six layers", answer.Evidence{}
-	case before.Revision != fmt.Sprint(revision):
+	case before.Revision != revision:
 		c.Summary = fmt.Sprintf("the cluster was not given revision %d", revision)
 	case after.Revision != before.Revision:
 		c.Summary = "the cluster's order changed while it was asked"

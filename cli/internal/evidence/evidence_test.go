@@ -21,10 +21,10 @@ func layers(last answer.Verdict) (e answer.Evidence) {
 }
 
 func TestOnlyFullEvidenceOfTheRevisionProvesIt(t *testing.T) {
-	at := func(revision string, state v1alpha1.AppState) answer.Cluster {
+	at := func(revision int64, state v1alpha1.AppState) answer.Cluster {
 		return answer.Cluster{Revision: revision, State: state}
 	}
-	healthy, older, all := at("2", v1alpha1.AppHealthy), at("1", v1alpha1.AppHealthy), layers(answer.Proven)
+	healthy, older, all := at(2, v1alpha1.AppHealthy), at(1, v1alpha1.AppHealthy), layers(answer.Proven)
 	for name, c := range map[string]struct {
 		got  Cluster
 		want answer.Verdict
@@ -36,8 +36,8 @@ func TestOnlyFullEvidenceOfTheRevisionProvesIt(t *testing.T) {
 		"no layers":        {sumUp(2, healthy, healthy, answer.Evidence{}, nil), answer.Unproven},
 		"stale":            {sumUp(2, healthy, healthy, all, errors.New("stale")), answer.Unproven},
 		"an older release": {sumUp(2, older, older, all, nil), answer.Unproven},
-		"overtaken":        {sumUp(2, healthy, at("3", v1alpha1.AppHealthy), all, nil), answer.Unproven},
-		"not yet heard":    {sumUp(2, at("2", v1alpha1.AppProgressing), healthy, all, nil), answer.Unproven},
+		"overtaken":        {sumUp(2, healthy, at(3, v1alpha1.AppHealthy), all, nil), answer.Unproven},
+		"not yet heard":    {sumUp(2, at(2, v1alpha1.AppProgressing), healthy, all, nil), answer.Unproven},
 	} {
 		if c.got.Verdict != c.want || c.got.Summary == "" {
 			t.Errorf("%s: got %s (%s), want %s", name, c.got.Verdict, c.got.Summary, c.want)
@@ -48,7 +48,7 @@ func TestOnlyFullEvidenceOfTheRevisionProvesIt(t *testing.T) {
 func TestTextStaysTextInMarkdown(t *testing.T) {
 	render := func(text string) string {
 		proof := answer.Proof{Layer: text, Verdict: answer.Verdict(text), Summary: text, Facts: []answer.Fact{{Subject: text, Name: text, Value: text}}}
-		report := Report{App: text, Unsettled: text, Clusters: []Cluster{{Name: text, Revision: text, Summary: text, Evidence: answer.Evidence{Layers: []answer.Proof{proof}}}}}
+		report := Report{Name: text, Unsettled: text, Clusters: []Cluster{{Name: text, Summary: text, Evidence: answer.Evidence{Layers: []answer.Proof{proof}}}}}
 		return strings.Join(report.Markdown(), "\n")
 	}
 	span := regexp.MustCompile("`[^`\n]+`")
@@ -73,13 +73,13 @@ func TestOnlyClustersThatAreDeliveredToMustBeProven(t *testing.T) {
 		selected, skipped int32
 		named, want       bool
 	}{
-		"suspended":                   {Cluster{Revision: "1", State: v1alpha1.AppSkipped}, 2, 1, false, true},
-		"suspended, and named":        {Cluster{Revision: "1", State: v1alpha1.AppSkipped}, 2, 1, true, false},
+		"suspended":                   {Cluster{Revision: 1, State: v1alpha1.AppSkipped}, 2, 1, false, true},
+		"suspended, and named":        {Cluster{Revision: 1, State: v1alpha1.AppSkipped}, 2, 1, true, false},
 		"leaving offline":             {Cluster{State: v1alpha1.AppStale}, 1, 0, false, true},
-		"stale":                       {Cluster{Revision: "2", State: v1alpha1.AppStale}, 2, 0, false, false},
+		"stale":                       {Cluster{Revision: 2, State: v1alpha1.AppStale}, 2, 0, false, false},
 		"one was never given the app": {Cluster{State: v1alpha1.AppRemoving}, 2, 0, false, false},
 	} {
-		r := Report{Selected: c.selected, Skipped: c.skipped, Proven: 1, Clusters: []Cluster{{Revision: "2", Verdict: answer.Proven}, c.other}}
+		r := Report{Selected: c.selected, Skipped: c.skipped, Proven: 1, Clusters: []Cluster{{Revision: 2, Verdict: answer.Proven}, c.other}}
 		if got := r.Passes(c.named); got != c.want {
 			t.Errorf("%s: passes is %t", name, got)
 		}
@@ -92,7 +92,7 @@ func TestAnOldReleaseDoesNotPassForARefusedOne(t *testing.T) {
 		for _, name := range strings.Fields(holding) {
 			conditions = append(conditions, metav1.Condition{Type: name, Status: metav1.ConditionTrue, Message: "the cause"})
 		}
-		r := Report{Selected: 1, Proven: 1, Unsettled: unsettled(conditions), Clusters: []Cluster{{Revision: "1", Verdict: answer.Proven}}}
+		r := Report{Selected: 1, Proven: 1, Unsettled: unsettled(conditions), Clusters: []Cluster{{Revision: 1, Verdict: answer.Proven}}}
 		page := strings.Join(r.Markdown(), "\n")
 		if r.Passes(false) != want || r.Passes(true) != want || strings.Contains(page, "the cause") == want {
 			t.Errorf("%s: want passes to be %t, or the cause in\n%s", holding, want, page)

@@ -13,7 +13,7 @@ import (
 // Markdown returns the report's lines.
 func (r Report) Markdown() []string {
 	lines := []string{
-		"# Evidence for " + literal(r.Namespace+"/"+r.App), "",
+		"# Evidence for " + literal(r.Namespace+"/"+r.Name), "",
 		fmt.Sprintf("Revision %d is proven on %d of the %s below. The app selects %d. Gathered at %s.",
 			r.Revision, r.Proven, output.Count(int32(len(r.Clusters)), "cluster"), r.Selected, r.GatheredAt.Format(time.RFC3339)), "",
 	}
@@ -22,7 +22,10 @@ func (r Report) Markdown() []string {
 	}
 	lines = append(lines, header(append([]string{"Cluster", "Revision", "Verdict"}, answer.EvidenceLayers[:]...)...)...)
 	for _, c := range r.Clusters {
-		cells := []string{c.Name, c.Revision, string(c.Verdict)}
+		cells := []string{c.Name, "", string(c.Verdict)}
+		if c.Revision != 0 {
+			cells[1] = fmt.Sprint(c.Revision)
+		}
 		for i := range answer.EvidenceLayers {
 			verdict := answer.Unproven
 			if i < len(c.Layers) {

@@ -37,7 +37,7 @@ func (c *Client) Inventory(ctx context.Context) (inv Inventory, err error) {
 	if inv.Addons, err = c.objects(ctx, &addonv1beta1.ManagedClusterAddOnList{}, client.MatchingFields{metav1.ObjectNameField: AddonName}); err != nil {
 		return inv, err
 	}
-	// Enrolments come before clusters: one that is gone by now can have enrolled no cluster that the next list misses.
+	// Enrollments come before clusters: one that is gone by now can have enrolled no cluster that the next list misses.
 	for _, kind := range []struct {
 		list client.ObjectList
 		into *[]Object

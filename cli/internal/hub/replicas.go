@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -16,8 +17,9 @@ type Replicas struct {
 	// Known is false for a user who may not read the Leases, and who has to take status at its word.
 	Known bool
 
-	alive   map[string]bool
-	renewed map[string]time.Time
+	namespace string
+	alive     map[string]bool
+	renewed   map[string]time.Time
 }
 
 // Replicas reads the Leases.
@@ -30,7 +32,7 @@ func (c *Client) Replicas(ctx context.Context) (Replicas, error) {
 	if err != nil {
 		return Replicas{}, err
 	}
-	r := Replicas{Known: true, alive: map[string]bool{}, renewed: map[string]time.Time{}}
+	r := Replicas{Known: true, namespace: c.Namespace, alive: map[string]bool{}, renewed: map[string]time.Time{}}
 	for _, lease := range leases.Items {
 		if lease.Spec.RenewTime == nil || lease.Spec.LeaseDurationSeconds == nil {
 			continue
@@ -45,6 +47,15 @@ func (c *Client) Replicas(ctx context.Context) (Replicas, error) {
 
 // Down reports whether no replica is running, so that no status is being kept up.
 func (r Replicas) Down() bool { return r.Known && len(r.alive) == 0 }
+
+// Absence says that no replica is running, and how that is known.
+func (r Replicas) Absence() string {
+	if last := r.LastRenewed(); !last.IsZero() {
+		return fmt.Sprintf("no hub is running (last seen at %s), so every status is stale; check the pods in namespace %q",
+			last.UTC().Format(time.RFC3339), r.namespace)
+	}
+	return fmt.Sprintf("no hub is running in namespace %q, so every status is stale; check its pods, or set --hub-namespace", r.namespace)
+}
 
 // Lapsed reports whether a replica has stopped.
 func (r Replicas) Lapsed(name string) bool { return r.Known && !r.alive[name] }

@@ -43,6 +43,22 @@ func (o Object) String() string {
 	return o.Metadata.Namespace + "/" + o.Metadata.Name
 }
 
+// ReadFiles refuses a file that has no object, which is likely the output of a command that failed.
+func ReadFiles(names []string, stdin io.Reader) ([]Object, error) {
+	var all []Object
+	for _, name := range names {
+		objects, err := ReadFile(name, stdin)
+		if err != nil {
+			return nil, err
+		}
+		if len(objects) == 0 {
+			return nil, fmt.Errorf("%s: the file has no object", name)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
 // ReadFile reads a file, or stdin for "-".
 func ReadFile(name string, stdin io.Reader) ([]Object, error) {
 	in := stdin

@@ -81,7 +81,7 @@ type planner struct {
 	*State
 	Options
 	plan Plan
-	// enrolling has the clusters that a GitOpsCluster's enrolment takes.
+	// enrolling has the clusters that a GitOpsCluster's enrollment takes.
 	enrolling map[string]bool
 	// staying has the Applications that this run does not move.
 	staying map[*application]bool

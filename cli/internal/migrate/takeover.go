@@ -92,7 +92,7 @@ func (p *planner) obstacle(app *application, r route) string {
 	case isTrue(managed.Labels["local-cluster"]):
 		return r.cluster + " is the hub itself, whose own Argo CD goes on serving it"
 	case cluster == nil && !p.enrolling[r.cluster]:
-		return "no GitOpsCluster's enrolment takes " + r.cluster + "; enrol it with a FleetEnrollment"
+		return "no GitOpsCluster's enrollment takes " + r.cluster + "; enrol it with a FleetEnrollment"
 	case cluster != nil && (cluster.Spec.Suspended || cluster.Status.Mode == v1alpha1.ModeAutonomous):
 		return r.cluster + " is suspended or autonomous, so Towline delivers nothing to it"
 	case !marked && isFalse(app.Labels[v1alpha1.LabelDeliver]):

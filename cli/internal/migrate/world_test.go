@@ -295,7 +295,7 @@ func (w *world) serveAgent(c string) {
 	w.put(policies, c+"/argocd.gitops-argocd-policy", `status: {compliant: Compliant, details: [{history: [{lastTimestamp: %q}]}]}`, enforced)
 }
 
-// enrol is Towline's enrolment.
+// enrol is Towline's enrollment.
 func (w *world) enrol(c string) {
 	predicates := text(w.get(placements, "towline/argocd.gitops"), "spec.predicates")
 	if w.get(enrollments, "towline/argocd.gitops") != nil && w.get(bindings, "towline/edge") != nil && (predicates == "null" || strings.Contains(predicates, c)) {

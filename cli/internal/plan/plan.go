@@ -81,7 +81,7 @@ func (r *Result) propose(ctx context.Context, c *hub.Client, change Change) (map
 		}
 	}
 	if slices.ContainsFunc(objects, func(o manifest.Object) bool { return o.Kind == kindPlacement }) {
-		r.Notes = append(r.Notes, "ApplicationSets and enrolments that read these Placements are not planned")
+		r.Notes = append(r.Notes, "ApplicationSets and enrollments that read these Placements are not planned")
 	}
 	if len(change.Labels) > 0 {
 		namespaces, err := r.reach(ctx, c, change)
@@ -100,7 +100,7 @@ func (r *Result) propose(ctx context.Context, c *hub.Client, change Change) (map
 
 // reach lists the namespaces in which to plan a label edit: as a cluster's labels belong to no namespace, all that have an app.
 func (r *Result) reach(ctx context.Context, c *hub.Client, change Change) ([]string, error) {
-	const besides = "ApplicationSets and enrolments that read these labels are not planned"
+	const besides = "ApplicationSets and enrollments that read these labels are not planned"
 	var apps metav1.PartialObjectMetadataList
 	apps.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kindApp + "List"))
 	narrow := change.Chosen || change.App != ""

@@ -155,7 +155,7 @@ func (f *fleet) awaitLeader(ctx context.Context, r *rig) (notes []string, _ erro
 		return slices.ContainsFunc(enrollments.Items, func(e v1alpha1.FleetEnrollment) bool { return int(e.Status.Fresh) == f.size }), err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("wait for the enrolment to count %d fresh clusters: %w", f.size, err)
+		return nil, fmt.Errorf("wait for the enrollment to count %d fresh clusters: %w", f.size, err)
 	}
 	longest := 30*time.Second + time.Duration(f.size)*15*time.Millisecond
 	for began := time.Now(); ; {

@@ -54,9 +54,9 @@ func (f *fleet) ship(r *rig, ctx context.Context) ([]Figure, error) {
 	if err := errors.Join(startedErr, configErr); err != nil {
 		return nil, err
 	}
-	up, enrolment := time.Since(started.ModTime()), spent{cpu: map[string]float64{}}
+	up, enrollment := time.Since(started.ModTime()), spent{cpu: map[string]float64{}}
 	example, err := r.prepareExample(ctx)
-	if err := errors.Join(err, r.addCPU(enrolment.cpu, 1)); err != nil {
+	if err := errors.Join(err, r.addCPU(enrollment.cpu, 1)); err != nil {
 		return nil, err
 	}
 	if f.apps, err = follow[rolledOut](ctx, config, "/apis/"+v1alpha1.GroupVersion.String()+"/fleetapplications"); err != nil {
@@ -77,7 +77,7 @@ func (f *fleet) ship(r *rig, ctx context.Context) ([]Figure, error) {
 	})
 	title := fmt.Sprintf("%d new apps", fleetApps)
 	return []Figure{
-		f.figure("up", "lab started", "s", up.Seconds(), append(unrest, enrolment.cpuNote())...),
+		f.figure("up", "lab started", "s", up.Seconds(), append(unrest, enrollment.cpuNote())...),
 		f.scales(f.figure("ship.time", title+", until ready", "s", time.Since(began).Seconds(), cost.cpuNote())),
 		f.scales(f.figure("ship.writes", title+", hub writes", "writes", cost.totalWrites(), cost.writesNote())),
 	}, err

@@ -107,7 +107,7 @@ func (s *supervisor) startNode(spoke *spoke) error {
 				return arg
 			},
 			Start: func(p node.Process) (node.Running, error) {
-				// Added here, since an enrolment has one address for all its clusters, and a user's own would have none.
+				// Added here, since an enrollment has one address for all its clusters, and a user's own would have none.
 				args := append(p.Args, "--check-tunnel="+services.Addr().String())
 				return s.runRestartable(process.Command{Name: agentName(spoke.name), Path: p.Path, Args: args, Env: p.Env})
 			},

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/membership"
@@ -29,7 +28,7 @@ func (r *reconciler) clusters(ctx context.Context, in *v1alpha1.FleetInspection)
 			o, entry := rollout.Standing(l, c), answer.Cluster{Name: name}
 			entry.State, entry.Layer, entry.Message = o.State, o.Layer, o.Message
 			if a := l.Members[name]; !a.Leaving() {
-				entry.Revision = strconv.FormatInt(a.Revision, 10)
+				entry.Revision = a.Revision
 			}
 			all = append(all, entry)
 		}

@@ -312,7 +312,7 @@ func TestTenThousandClustersFit(t *testing.T) {
 	for i := range all {
 		all[i] = answer.Cluster{
 			Name: fmt.Sprintf("store-%016x%016x", random.Uint64(), random.Uint64()), State: v1alpha1.AppFailed, Layer: v1alpha1.LayerApply,
-			Revision: "12", Message: fmt.Sprintf("%x failed on %x", random.Uint64(), random.Uint64()),
+			Revision: 12, Message: fmt.Sprintf("%x failed on %x", random.Uint64(), random.Uint64()),
 		}
 	}
 	got := fit(all)

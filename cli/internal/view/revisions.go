@@ -1,4 +1,4 @@
-package command
+package view
 
 import (
 	"fmt"
@@ -13,12 +13,14 @@ import (
 	"towline.io/towline/internal/wire"
 )
 
-// maxRefreshBytes is the bound on status.refreshed.
-const maxRefreshBytes = 64
+// MaxRefreshBytes is the bound on status.refreshed.
+const MaxRefreshBytes = 64
 
-func id(app *v1alpha1.FleetApplication) string { return app.Namespace + "/" + app.Name }
+// ID is namespace/name.
+func ID(app *v1alpha1.FleetApplication) string { return app.Namespace + "/" + app.Name }
 
-func isPaused(app *v1alpha1.FleetApplication) bool {
+// IsPaused reports whether a pause has been asked for.
+func IsPaused(app *v1alpha1.FleetApplication) bool {
 	return metav1.HasAnnotation(app.ObjectMeta, v1alpha1.AnnotationPause)
 }
 
@@ -26,7 +28,8 @@ func isRejection(phase v1alpha1.Phase) bool {
 	return phase == v1alpha1.PhaseRolledBack || phase == v1alpha1.PhaseHalted
 }
 
-func isInFlight(r *v1alpha1.RolloutStatus) bool {
+// IsInFlight reports whether there is a rollout that has not ended.
+func IsInFlight(r *v1alpha1.RolloutStatus) bool {
 	return r != nil && r.Phase != v1alpha1.PhaseCompleted && !isRejection(r.Phase)
 }
 
@@ -37,27 +40,28 @@ func isRejected(app *v1alpha1.FleetApplication) bool {
 		(isRejection(v1alpha1.Phase(stalled.Reason)) || r != nil && isRejection(r.Phase))
 }
 
-// findRevision returns the newest revision that matches, or nil.
-func findRevision(app *v1alpha1.FleetApplication, match func(v1alpha1.RevisionStatus) bool) *v1alpha1.RevisionStatus {
+// FindRevision returns the newest revision that matches, or nil.
+func FindRevision(app *v1alpha1.FleetApplication, match func(v1alpha1.RevisionStatus) bool) *v1alpha1.RevisionStatus {
 	if i := slices.IndexFunc(app.Status.History, match); i >= 0 {
 		return &app.Status.History[i]
 	}
 	return nil
 }
 
-func newestRevision(app *v1alpha1.FleetApplication) int64 {
+// NewestRevision is zero for an app that has none.
+func NewestRevision(app *v1alpha1.FleetApplication) int64 {
 	if len(app.Status.History) == 0 {
 		return 0
 	}
 	return app.Status.History[0].Number
 }
 
-// toRetry returns the revision that a retry would roll out, or zero.
-func toRetry(app *v1alpha1.FleetApplication) int64 {
+// ToRetry returns the revision that a retry would roll out, or zero.
+func ToRetry(app *v1alpha1.FleetApplication) int64 {
 	r, stable := app.Status.Rollout, app.Status.StableRevision
-	source := findRevision(app, func(r v1alpha1.RevisionStatus) bool { return r.CopyOf == 0 })
+	source := FindRevision(app, func(r v1alpha1.RevisionStatus) bool { return r.CopyOf == 0 })
 	switch {
-	case r == nil || isInFlight(r):
+	case r == nil || IsInFlight(r):
 		return 0
 	case isRejection(r.Phase) && (r.Revision == stable || source == nil): // it failed on clusters that were new or relabelled
 		return r.Revision
@@ -67,20 +71,21 @@ func toRetry(app *v1alpha1.FleetApplication) int64 {
 	return 0
 }
 
-func undoValue(app *v1alpha1.FleetApplication, to int64) string {
-	return fmt.Sprintf("%d:%d", newestRevision(app), to)
+// UndoValue is what the annotation must hold to return to a revision.
+func UndoValue(app *v1alpha1.FleetApplication, to int64) string {
+	return fmt.Sprintf("%d:%d", NewestRevision(app), to)
 }
 
 // unanswered names a verb that the hub has yet to act on, and that may start a rollout. Verbs do not change the generation.
 func unanswered(app *v1alpha1.FleetApplication) string {
 	asked := app.Annotations
 	undone := func(r v1alpha1.RevisionStatus) bool {
-		return r.Restorable && asked[v1alpha1.AnnotationUndo] == undoValue(app, r.Number)
+		return r.Restorable && asked[v1alpha1.AnnotationUndo] == UndoValue(app, r.Number)
 	}
-	switch refresh := wire.Clip(asked[v1alpha1.AnnotationRefresh], maxRefreshBytes); {
-	case toRetry(app) != 0 && asked[v1alpha1.AnnotationRetry] == app.Status.Rollout.ID:
+	switch refresh := wire.Clip(asked[v1alpha1.AnnotationRefresh], MaxRefreshBytes); {
+	case ToRetry(app) != 0 && asked[v1alpha1.AnnotationRetry] == app.Status.Rollout.ID:
 		return "retry"
-	case findRevision(app, undone) != nil:
+	case FindRevision(app, undone) != nil:
 		return "undo"
 	case refresh != "" && refresh != app.Status.Refreshed:
 		return "refresh"
@@ -88,21 +93,24 @@ func unanswered(app *v1alpha1.FleetApplication) string {
 	return ""
 }
 
-// describeRevision gives a revision's number, and its pins if it has any.
-func describeRevision(app *v1alpha1.FleetApplication, number int64) string {
-	if r := findRevision(app, func(r v1alpha1.RevisionStatus) bool { return r.Number == number }); r != nil && len(r.Sources) > 0 {
-		return fmt.Sprintf("revision %d (%s)", number, describePins(r.Sources))
+// DescribeRevision gives a revision's number, and its pins if it has any.
+func DescribeRevision(app *v1alpha1.FleetApplication, number int64) string {
+	if r := FindRevision(app, func(r v1alpha1.RevisionStatus) bool { return r.Number == number }); r != nil && len(r.Sources) > 0 {
+		return fmt.Sprintf("revision %d (%s)", number, DescribePins(r.Sources))
 	}
 	return fmt.Sprintf("revision %d", number)
 }
 
 var longHash = regexp.MustCompile(`^((?:sha256:)?[0-9a-f]{12})[0-9a-f]{28,}$`)
 
-// describePins is short: main@3fa9c1d20b7e for a branch, and redis@1.2.3 for a chart.
-func describePins(sources []v1alpha1.PinnedSource) string {
+// ShortHash cuts a commit or a digest to 12 digits, and leaves any other revision as it is.
+func ShortHash(revision string) string { return longHash.ReplaceAllString(revision, "$1") }
+
+// DescribePins is short: main@3fa9c1d20b7e for a branch, and redis@1.2.3 for a chart.
+func DescribePins(sources []v1alpha1.PinnedSource) string {
 	pins := make([]string, len(sources))
 	for i, source := range sources {
-		pins[i] = longHash.ReplaceAllString(source.Pin, "$1")
+		pins[i] = ShortHash(source.Pin)
 		if source.Chart != "" {
 			pins[i] = source.Chart + "@" + pins[i]
 		} else if source.TargetRevision != "" && source.TargetRevision != source.Pin {
@@ -112,13 +120,14 @@ func describePins(sources []v1alpha1.PinnedSource) string {
 	return strings.Join(pins, ",")
 }
 
-func isPinningOff(app *v1alpha1.FleetApplication) bool {
+// IsPinningOff reports whether the hub pins nothing.
+func IsPinningOff(app *v1alpha1.FleetApplication) bool {
 	c := meta.FindStatusCondition(app.Status.Conditions, v1alpha1.ConditionPinned)
 	return c != nil && c.Reason == v1alpha1.ReasonPinningOff
 }
 
-// pinWarning says why the app's sources are not pinned, if they are not.
-func pinWarning(app *v1alpha1.FleetApplication) string {
+// PinWarning says why the app's sources are not pinned, if they are not.
+func PinWarning(app *v1alpha1.FleetApplication) string {
 	if c := meta.FindStatusCondition(app.Status.Conditions, v1alpha1.ConditionPinned); c != nil && c.Status == metav1.ConditionFalse {
 		return c.Reason + ": " + c.Message
 	}
