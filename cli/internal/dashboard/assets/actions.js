@@ -1,0 +1,45 @@
+// The buttons that change something. Each asks first.
+
+import { request } from "./api.js";
+import { byId, h, show } from "./dom.js";
+import { isOld } from "./fleet.js";
+
+const looks = { promote: "primary", resume: "primary", abort: "danger", approve: "danger" };
+
+const label = ({ verb }) => verb[0].toUpperCase() + verb.slice(1);
+
+export function offerButton(offer) {
+  return h(`button.${looks[offer.action.verb] ?? "plain"}`,
+    { "data-key": offer.action.verb, disabled: isOld() && "disabled", onclick: () => confirmThenTake(offer) },
+    label(offer.action));
+}
+
+// The offer is the one that was on the page at the click, so a yes never applies to what has changed since.
+function confirmThenTake({ action, question }) {
+  const dialog = byId("confirm");
+  show(byId("confirm-title"), `${label(action)} ${[action.namespace, action.name].filter(Boolean).join("/")}`);
+  show(byId("confirm-question"), question);
+  show(byId("confirm-yes"), label(action));
+  byId("confirm-yes").className = looks[action.verb] ?? "primary";
+  dialog.returnValue = "no";
+  dialog.onclose = () => dialog.returnValue === "yes" && take(action);
+  dialog.showModal();
+}
+
+let expiry;
+
+// A refusal stays on the page until it is dismissed.
+async function take(action) {
+  const dismiss = () => show(byId("notice"));
+  const say = (...text) => {
+    clearTimeout(expiry);
+    show(byId("notice"), h("p", text), h("button", { onclick: dismiss }, "Dismiss"));
+  };
+  try {
+    const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(action) };
+    say((await request(["actions"], options)).message);
+    expiry = setTimeout(dismiss, 10000);
+  } catch (error) {
+    say(h("b.problem", `${label(action)} failed. `), error.message);
+  }
+}
