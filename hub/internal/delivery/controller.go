@@ -24,8 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/ledger"
-	"towline.io/towline/hub/internal/mirror"
 )
 
 // cacheRetry is how soon to look again when the cache is behind.
@@ -39,7 +39,7 @@ type reconciler struct {
 	live      client.Reader
 	resource  dynamic.NamespaceableResourceInterface
 	apps      toolscache.SharedIndexInformer
-	agentMode *mirror.Mirror[string]
+	agentMode *argocd.Cache[string]
 	race      race
 	clock     clock.PassiveClock
 	events    events.EventRecorder

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
@@ -171,7 +172,7 @@ func (r *reconciler) bar(ctx context.Context, app *application, c fleet.Cluster)
 	case asked != "" && asked != home:
 		return fmt.Sprintf("annotation %s names %.63q, but the cluster's Argo CD is in namespace %s; name that, or remove the annotation",
 			v1alpha1.AnnotationPullNamespace, asked, home), nil
-	case home == app.Namespace && c.Managed.Labels["local-cluster"] == "true":
+	case home == app.Namespace && fleet.IsHub(c.Managed):
 		return "its cluster is the hub, where it would replace itself; leave this cluster out, or let the hub's Argo CD reconcile it", nil
 	}
 	return "", nil
@@ -180,9 +181,9 @@ func (r *reconciler) bar(ctx context.Context, app *application, c fleet.Cluster)
 // swept reports whether an Application goes with its namespace, its CRD or its owner's, which is no decision about its workloads.
 func (r *reconciler) swept(ctx context.Context, namespace string, inSet bool) (bool, error) {
 	crd := apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
-	holders := map[string]schema.GroupVersionKind{namespace: corev1.SchemeGroupVersion.WithKind("Namespace"), applications.GroupResource().String(): crd}
+	holders := map[string]schema.GroupVersionKind{namespace: corev1.SchemeGroupVersion.WithKind("Namespace"), argocd.Applications.GroupResource().String(): crd}
 	if inSet {
-		holders["applicationsets."+applications.Group] = crd
+		holders["applicationsets."+argocd.Applications.Group] = crd
 	}
 	for name, kind := range holders {
 		var object metav1.PartialObjectMetadata

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -31,10 +30,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
-	"towline.io/towline/hub/internal/mirror"
 	"towline.io/towline/hub/internal/tenancy"
 )
 
@@ -69,14 +68,14 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		return fmt.Errorf("make a client for Applications: %w", err)
 	}
 	w := &watcher{reconciler: &reconciler{
-		Options: o, client: mgr.GetClient(), live: mgr.GetAPIReader(), resource: untyped.Resource(applications),
+		Options: o, client: mgr.GetClient(), live: mgr.GetAPIReader(), resource: untyped.Resource(argocd.Applications),
 		clock: clock.RealClock{}, events: mgr.GetEventRecorder("towline-hub"), leading: make(chan struct{}),
 		// Not in the manager's cache, which would hold up the whole hub until Argo CD is installed.
-		apps: dynamicinformer.NewFilteredDynamicInformer(untyped, applications, "", 0, toolscache.Indexers{byTarget: indexTarget},
+		apps: dynamicinformer.NewFilteredDynamicInformer(untyped, argocd.Applications, "", 0, toolscache.Indexers{byTarget: indexTarget},
 			func(o *metav1.ListOptions) { o.LabelSelector = "!" + v1alpha1.LabelMirror }).Informer(),
-		agentMode: mirror.New(untyped, mirror.Query{
+		agentMode: argocd.NewCache(untyped, argocd.Query{
 			Resource: corev1.SchemeGroupVersion.WithResource("secrets"), Namespace: o.ArgoCDNamespace,
-			Labels: "argocd.argoproj.io/secret-type=cluster," + v1alpha1.LabelAgentName, Transform: withoutCredential,
+			Labels: argocd.LabelSecretType + "=cluster," + v1alpha1.LabelAgentName, Transform: withoutCredential,
 		}, agentModeOn),
 	}}
 	o.Ledgers.Subscribe(w.onLedger)
@@ -131,18 +130,14 @@ func (w *watcher) follow(ctx context.Context) error {
 		UpdateFunc: func(_, object any) { w.onApp(object, true) },
 		DeleteFunc: func(object any) { w.onApp(object, false) },
 	})
-	err = errors.Join(err, w.apps.SetTransform(trim), w.apps.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *toolscache.Reflector, err error) {
-		if !apierrors.IsNotFound(err) {
-			toolscache.DefaultWatchErrorHandler(ctx, r, err)
-		}
-	}))
+	err = errors.Join(err, w.apps.SetTransform(trim), w.apps.SetWatchErrorHandlerWithContext(argocd.LogUnlessUnserved))
 	if err != nil {
 		return fmt.Errorf("watch Applications: %w", err)
 	}
 	go func() {
 		secretsRead := func() bool {
 			_, err := w.agentMode.Read()
-			return !errors.Is(err, mirror.ErrLoading)
+			return !errors.Is(err, argocd.ErrLoading)
 		}
 		if toolscache.WaitForCacheSync(ctx.Done(), w.apps.HasSynced, secretsRead) && errors.Join(w.Ledgers.WaitForSync(ctx), w.Tenancy.WaitForSync(ctx)) == nil {
 			w.since = w.clock.Now()

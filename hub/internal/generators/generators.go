@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
-	"towline.io/towline/hub/internal/mirror"
 )
 
 // settingsName is the ConfigMap without which no part of Argo CD starts. A hub that lacks it has no generator to serve.
@@ -39,11 +39,11 @@ func Setup(mgr manager.Manager, o Options) error {
 }
 
 // configMap knows whether one ConfigMap exists. While it cannot be read, it is neither present nor missing.
-type configMap struct{ *mirror.Mirror[struct{}] }
+type configMap struct{ *argocd.Cache[struct{}] }
 
 func watchConfigMap(api dynamic.Interface, namespace, name string) configMap {
-	query := mirror.Query{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace: namespace, Fields: "metadata.name=" + name}
-	return configMap{mirror.New(api, query, func(*corev1.ConfigMap) struct{} { return struct{}{} })}
+	query := argocd.Query{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace: namespace, Fields: "metadata.name=" + name}
+	return configMap{argocd.NewCache(api, query, func(*corev1.ConfigMap) struct{} { return struct{}{} })}
 }
 
 func (c configMap) present() bool {

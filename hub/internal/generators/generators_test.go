@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/hubtest"
 	"towline.io/towline/internal/apitest"
@@ -101,7 +102,7 @@ func (h *hub) awaitSecret(env string) (secret *corev1.Secret) {
 	apitest.Eventually(h.t, func() error {
 		secret = h.own()
 		err := h.read(secret)
-		got := fmt.Sprintf("%s %s %s %s %d", secret.Labels[secretTypeLabel], secret.Labels["env"], secret.Data[keyName], secret.Data[keyServer], len(secret.Data))
+		got := fmt.Sprintf("%s %s %s %s %d", secret.Labels[argocd.LabelSecretType], secret.Labels["env"], secret.Data[keyName], secret.Data[keyServer], len(secret.Data))
 		if want := fmt.Sprintf("cluster %s %s https://%[2]s-control-plane 2", env, h.name); err == nil && got != want {
 			return fmt.Errorf("the Secret has %q, want %q", got, want)
 		}
@@ -172,7 +173,7 @@ func TestDisownedSecretIsMadeAgainOnceDeleted(t *testing.T) {
 	h := newHub(t)
 	h.create(h.configMap(settingsName))
 	h.start(t)
-	for _, label := range []string{secretTypeLabel, v1alpha1.LabelCluster} {
+	for _, label := range []string{argocd.LabelSecretType, v1alpha1.LabelCluster} {
 		secret := h.awaitSecret("prod")
 		h.patch(secret, `{"metadata": {"labels": {"`+label+`": null}}}`)
 		h.untouched(secret)
@@ -203,7 +204,7 @@ func TestAnothersSecretIsReused(t *testing.T) {
 	theirs := func(name, server string) *corev1.Secret {
 		return &corev1.Secret{
 			// As if it began as a copy of Towline's.
-			ObjectMeta: metav1.ObjectMeta{Namespace: h.name, Name: "theirs", Labels: map[string]string{secretTypeLabel: "cluster", v1alpha1.LabelCluster: h.name}},
+			ObjectMeta: metav1.ObjectMeta{Namespace: h.name, Name: "theirs", Labels: map[string]string{argocd.LabelSecretType: "cluster", v1alpha1.LabelCluster: h.name}},
 			StringData: map[string]string{keyName: name, keyServer: server},
 		}
 	}

@@ -9,12 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/internal/destination"
 )
 
 const (
-	secretTypeLabel   = "argocd.argoproj.io/secret-type"
 	secretTypeCluster = "cluster"
 	managedByLabel    = "app.kubernetes.io/managed-by"
 	managedBy         = "towline"
@@ -84,7 +84,7 @@ func plan(c fleet.Cluster, left bool, secrets []*corev1.Secret) (have, want *cor
 		return nil, nil
 	case have == nil:
 		want = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
-			Name: c.Name + secretSuffix, Labels: map[string]string{secretTypeLabel: secretTypeCluster, v1alpha1.LabelCluster: c.Name},
+			Name: c.Name + secretSuffix, Labels: map[string]string{argocd.LabelSecretType: secretTypeCluster, v1alpha1.LabelCluster: c.Name},
 		}}
 	case configured(have):
 		return have, have

@@ -9,6 +9,7 @@ import (
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
 )
 
@@ -27,7 +28,7 @@ func TestSpokeCannotSetReservedLabels(t *testing.T) {
 		"towline.io":                        true,
 		"notargoproj.io/tier":               true,
 		clusterv1.GroupName + "/clusterset": true,
-		secretTypeLabel:                     false,
+		argocd.LabelSecretType:              false,
 		"argocd.argoproj.io/auto-label-cluster-info":  false,
 		"argocd-agent.argoproj-labs.io/agent-name":    false,
 		"apps.open-cluster-management.io/acm-cluster": false,

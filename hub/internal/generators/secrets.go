@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
 )
 
@@ -40,7 +41,7 @@ type secrets struct {
 	mgr    manager.Manager
 	argoCD configMap
 	events events.EventRecorder
-	// informer is not a Mirror, which copies all that it holds on each change and has no index.
+	// informer is not an argocd.Cache, which copies all that it holds on each change and has no index.
 	informer toolscache.SharedIndexInformer
 	// buried holds the retired clusters whose FleetCluster was deleted before their turn came.
 	buried sync.Map
@@ -52,7 +53,7 @@ func setupSecrets(mgr manager.Manager, o Options, argoCD configMap) error {
 		return err
 	}
 	listWatch := toolscache.NewFilteredListWatchFromClient(core.RESTClient(), "secrets", o.ArgoCDNamespace, func(o *metav1.ListOptions) {
-		o.LabelSelector = secretTypeLabel + "=" + secretTypeCluster
+		o.LabelSelector = argocd.LabelSecretType + "=" + secretTypeCluster
 	})
 	informer := toolscache.NewSharedIndexInformer(listWatch, &corev1.Secret{}, 0, toolscache.Indexers{
 		byCluster: func(object any) ([]string, error) { return clustersOf(object.(*corev1.Secret)), nil },

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"towline.io/towline/hub/internal/argocd"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
@@ -47,7 +48,7 @@ func mirrorOf(cluster string, whole *towlinev1.Application, live *unstructured.U
 		return nil, fmt.Errorf("encode the mirror: %w", err)
 	}
 	mirror := &unstructured.Unstructured{Object: fields}
-	mirror.SetGroupVersionKind(applications.GroupVersion().WithKind("Application"))
+	mirror.SetGroupVersionKind(argocd.Applications.GroupVersion().WithKind("Application"))
 	mirror.SetNamespace(cluster)
 	mirror.SetName(whole.Name)
 	if live != nil {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/hubtest"
 	"towline.io/towline/hub/internal/stream"
@@ -166,7 +167,7 @@ func (s *site) setStatus(replica string, fresh metav1.ConditionStatus, contact t
 
 func (s *site) object(name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(applications.GroupVersion().WithKind("Application"))
+	object.SetGroupVersionKind(argocd.Applications.GroupVersion().WithKind("Application"))
 	object.SetNamespace(s.name)
 	object.SetName(name)
 	return object
@@ -203,7 +204,7 @@ func (s *site) awaitCount(want int) {
 	s.t.Helper()
 	apitest.Eventually(s.t, func() error {
 		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(applications.GroupVersion().WithKind("ApplicationList"))
+		list.SetGroupVersionKind(argocd.Applications.GroupVersion().WithKind("ApplicationList"))
 		if err := s.List(s.t.Context(), list, client.InNamespace(s.name)); err != nil || len(list.Items) == want {
 			return err
 		}

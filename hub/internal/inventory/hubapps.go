@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 )
 
 // hubApps reads the hub's Applications that are not mirrors, and writes their status. Like mirrors, it is a
@@ -34,14 +35,14 @@ type hubApp struct {
 }
 
 func newHubApps(c dynamic.Interface, ready func(context.Context) error, changed func(types.NamespacedName)) (*hubApps, error) {
-	informer := dynamicinformer.NewFilteredDynamicInformer(c, applications, metav1.NamespaceAll, 0, nil,
+	informer := dynamicinformer.NewFilteredDynamicInformer(c, argocd.Applications, metav1.NamespaceAll, 0, nil,
 		func(o *metav1.ListOptions) { o.LabelSelector = "!" + v1alpha1.LabelMirror }).Informer()
 	tell := func(object any) { changed(client.ObjectKeyFromObject(object.(*hubApp))) }
 	_, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: tell, UpdateFunc: func(_, object any) { tell(object) }})
-	if err := errors.Join(err, informer.SetTransform(withoutStatus), informer.SetWatchErrorHandlerWithContext(logUnlessUnserved)); err != nil {
+	if err := errors.Join(err, informer.SetTransform(withoutStatus), informer.SetWatchErrorHandlerWithContext(argocd.LogUnlessUnserved)); err != nil {
 		return nil, fmt.Errorf("watch Applications: %w", err)
 	}
-	return &hubApps{client: c.Resource(applications), informer: informer, ready: ready}, nil
+	return &hubApps{client: c.Resource(argocd.Applications), informer: informer, ready: ready}, nil
 }
 
 func hubAppOf(live *unstructured.Unstructured) *hubApp {

@@ -21,7 +21,6 @@ const (
 	annotationChecksum    = "towline.io/checksum"
 	annotationStaleSince  = "towline.io/stale-since"
 	annotationDestination = "towline.io/destination"
-	annotationSkip        = "argocd.argoproj.io/skip-reconcile"
 )
 
 const unknown = "Unknown"
@@ -61,7 +60,7 @@ func disarm(mirror *unstructured.Unstructured) {
 	mirror.SetLabels(map[string]string{v1alpha1.LabelMirror: cluster})
 	mirror.SetFinalizers(nil)
 	annotate(mirror, v1alpha1.LabelMirror, cluster)
-	annotate(mirror, annotationSkip, "true")
+	annotate(mirror, v1alpha1.AnnotationSkipReconcile, "true")
 	delete(mirror.Object, "operation")
 	unstructured.RemoveNestedField(mirror.Object, "spec", "destination", "server")
 	set(mirror, nowhere(cluster), "spec", "destination", "name")
@@ -70,8 +69,8 @@ func disarm(mirror *unstructured.Unstructured) {
 // disarmed overlooks other labels than the pull model's, which a webhook may add to every write.
 func disarmed(live *unstructured.Unstructured) bool {
 	destination, _, _ := unstructured.NestedStringMap(live.Object, "spec", "destination")
-	_, pulled := live.GetLabels()["apps.open-cluster-management.io/pull-to-ocm-managed-cluster"]
-	return live.GetAnnotations()[annotationSkip] == "true" && !pulled && len(live.GetFinalizers()) == 0 && live.Object["operation"] == nil &&
+	_, pulled := live.GetLabels()[v1alpha1.LabelPull]
+	return live.GetAnnotations()[v1alpha1.AnnotationSkipReconcile] == "true" && !pulled && len(live.GetFinalizers()) == 0 && live.Object["operation"] == nil &&
 		destination["name"] == nowhere(live.GetNamespace()) && destination["server"] == ""
 }
 

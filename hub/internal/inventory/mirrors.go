@@ -5,22 +5,18 @@ import (
 	"errors"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 )
 
-var (
-	applications = schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "applications"}
-	errNotMirror = errors.New("the cluster's hub namespace has an Application of that name that is not a mirror")
-)
+var errNotMirror = errors.New("the cluster's hub namespace has an Application of that name that is not a mirror")
 
 // mirrors reads and writes the hub's mirrors. It is a manager.Runnable with an informer of its own, which keeps
 // trying until the hub has Argo CD's CRDs.
@@ -37,7 +33,7 @@ type cached struct {
 }
 
 func newMirrors(c dynamic.Interface, changed func(cluster string)) (*mirrors, error) {
-	informer := dynamicinformer.NewFilteredDynamicInformer(c, applications, metav1.NamespaceAll, 0,
+	informer := dynamicinformer.NewFilteredDynamicInformer(c, argocd.Applications, metav1.NamespaceAll, 0,
 		toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc},
 		func(o *metav1.ListOptions) { o.LabelSelector = v1alpha1.LabelMirror }).Informer()
 	tell := func(object any) {
@@ -48,10 +44,10 @@ func newMirrors(c dynamic.Interface, changed func(cluster string)) (*mirrors, er
 	_, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc: tell, UpdateFunc: func(_, object any) { tell(object) }, DeleteFunc: tell,
 	})
-	if err := errors.Join(err, informer.SetTransform(shrink), informer.SetWatchErrorHandlerWithContext(logUnlessUnserved)); err != nil {
+	if err := errors.Join(err, informer.SetTransform(shrink), informer.SetWatchErrorHandlerWithContext(argocd.LogUnlessUnserved)); err != nil {
 		return nil, fmt.Errorf("watch mirrors: %w", err)
 	}
-	return &mirrors{client: c.Resource(applications), informer: informer}, nil
+	return &mirrors{client: c.Resource(argocd.Applications), informer: informer}, nil
 }
 
 func shrink(object any) (any, error) {
@@ -62,12 +58,6 @@ func shrink(object any) (any, error) {
 	small := &cached{record: recordOf(live), mirror: isMirror(live)}
 	small.Namespace, small.Name, small.ResourceVersion = live.GetNamespace(), live.GetName(), live.GetResourceVersion()
 	return small, nil
-}
-
-func logUnlessUnserved(ctx context.Context, reflector *toolscache.Reflector, err error) {
-	if !apierrors.IsNotFound(err) {
-		toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
-	}
 }
 
 // NeedLeaderElection is false: any replica may hold a cluster's stream.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/hub/internal/mirror"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/rollout"
 	"towline.io/towline/internal/render"
 )
@@ -205,14 +205,14 @@ func (p *Pins) revise(edit func(each func(w *watch, change func()))) {
 func (p *Pins) attach(w *watch) {
 	to, err := p.route(w.app.Namespace, w.source)
 	if p.ctx == nil {
-		err = mirror.ErrLoading
+		err = argocd.ErrLoading
 	}
 	if err == nil && w.repository != nil && w.repository.remote == to {
 		return
 	}
 	p.detach(w)
 	switch _, refused := errors.AsType[refusal](err); {
-	case errors.Is(err, mirror.ErrLoading):
+	case errors.Is(err, argocd.ErrLoading):
 		w.resolution = rollout.Resolution{Pending: true}
 	case refused:
 		w.resolution = rollout.Resolution{Err: err, Layer: v1alpha1.LayerProject}

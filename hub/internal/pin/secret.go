@@ -10,11 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/internal/render"
 )
-
-const secretTypeLabel = "argocd.argoproj.io/secret-type" //nolint:gosec // a label's name
 
 // credentials say who the hub is.
 type credentials struct {
@@ -48,7 +47,7 @@ type secret struct {
 }
 
 func readSecret(object *corev1.Secret) secret {
-	s := secret{name: object.Name, template: object.Labels[secretTypeLabel] == "repo-creds"}
+	s := secret{name: object.Name, template: object.Labels[argocd.LabelSecretType] == "repo-creds"}
 	if s.travel = object.Labels[v1alpha1.LabelTravel]; s.travel == "true" {
 		s.data = portable(object.Data)
 	}

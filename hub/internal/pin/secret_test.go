@@ -7,12 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/internal/render"
 )
 
 // argoSecret takes its data as key=value.
 func argoSecret(name, kind string, data ...string) *corev1.Secret {
-	s := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{secretTypeLabel: kind}}, Data: map[string][]byte{}}
+	s := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{argocd.LabelSecretType: kind}}, Data: map[string][]byte{}}
 	for _, entry := range data {
 		key, value, _ := strings.Cut(entry, "=")
 		s.Data[key] = []byte(value)

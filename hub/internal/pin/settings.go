@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"towline.io/towline/hub/internal/mirror"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/internal/render"
 )
@@ -32,8 +32,8 @@ func Setup(mgr manager.Manager, o Options) (*Pins, error) {
 	if err != nil {
 		return nil, err
 	}
-	configMap := func(name string) *mirror.Mirror[map[string]string] {
-		return mirror.New(api, mirror.Query{
+	configMap := func(name string) *argocd.Cache[map[string]string] {
+		return argocd.NewCache(api, argocd.Query{
 			Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace: o.ArgoCDNamespace, Fields: "metadata.name=" + name,
 		}, func(c *corev1.ConfigMap) map[string]string { return c.Data })
 	}
@@ -55,7 +55,7 @@ func Setup(mgr manager.Manager, o Options) (*Pins, error) {
 type settings struct {
 	projects                 *project.Store
 	secrets                  *Secrets
-	certificates, knownHosts *mirror.Mirror[map[string]string]
+	certificates, knownHosts *argocd.Cache[map[string]string]
 }
 
 // refusal is a project's.

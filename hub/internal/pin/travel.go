@@ -9,13 +9,13 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"towline.io/towline/hub/internal/mirror"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/internal/render"
 )
 
 // Secrets holds the repository and repo-creds Secrets of the hub's Argo CD namespace.
-type Secrets struct{ *mirror.Mirror[secret] }
+type Secrets struct{ *argocd.Cache[secret] }
 
 // SetupSecrets returns Secrets that fill once mgr is started.
 func SetupSecrets(mgr manager.Manager, argoCDNamespace string) (*Secrets, error) {
@@ -23,9 +23,9 @@ func SetupSecrets(mgr manager.Manager, argoCDNamespace string) (*Secrets, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Secrets{mirror.New(api, mirror.Query{
+	s := &Secrets{argocd.NewCache(api, argocd.Query{
 		Resource: corev1.SchemeGroupVersion.WithResource("secrets"), Namespace: argoCDNamespace,
-		Labels: secretTypeLabel + " in (repository,repo-creds)",
+		Labels: argocd.LabelSecretType + " in (repository,repo-creds)",
 	}, readSecret)}
 	return s, mgr.Add(s)
 }
@@ -45,7 +45,7 @@ type Grant struct {
 	Revoked bool
 }
 
-// Grant returns what may travel for a source. The error is mirror.ErrLoading while that is not known.
+// Grant returns what may travel for a source. The error is argocd.ErrLoading while that is not known.
 func (s *Secrets) Grant(source render.Source) (Grant, error) {
 	secrets, err := s.Read()
 	return grant(secrets, source), err

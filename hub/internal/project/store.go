@@ -8,12 +8,12 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"towline.io/towline/hub/internal/mirror"
+	"towline.io/towline/hub/internal/argocd"
 )
 
 // Store holds the AppProjects of the hub's Argo CD namespace.
 type Store struct {
-	*mirror.Mirror[*Project]
+	*argocd.Cache[*Project]
 	namespace string
 }
 
@@ -24,7 +24,7 @@ func Setup(mgr manager.Manager, argoCDNamespace string) (*Store, error) {
 		return nil, err
 	}
 	resource := schema.GroupVersionResource{Group: "argoproj.io", Version: "v1alpha1", Resource: "appprojects"}
-	s := &Store{mirror.New(client, mirror.Query{Resource: resource, Namespace: argoCDNamespace}, compile), argoCDNamespace}
+	s := &Store{argocd.NewCache(client, argocd.Query{Resource: resource, Namespace: argoCDNamespace}, compile), argoCDNamespace}
 	return s, mgr.Add(s)
 }
 
@@ -34,7 +34,7 @@ func (*Store) NeedLeaderElection() bool { return false }
 // Namespace is the hub's Argo CD namespace, which is the administrator's.
 func (s *Store) Namespace() string { return s.namespace }
 
-// For returns a project if the apps of a namespace may use it. The error is mirror.ErrLoading while that is not known.
+// For returns a project if the apps of a namespace may use it. The error is argocd.ErrLoading while that is not known.
 func (s *Store) For(appNamespace, name string) (*Project, error) {
 	projects, err := s.Read()
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
-	"towline.io/towline/hub/internal/mirror"
 	"towline.io/towline/hub/internal/project"
 	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
@@ -25,7 +25,7 @@ func (e *exchange) due() []*towlinev1.Supply {
 	cluster := e.topic.Fleet.Cluster(e.cluster)
 	_, secretsErr := e.topic.Secrets.Read()
 	_, projectsErr := e.topic.Projects.Read()
-	if errors.Is(secretsErr, mirror.ErrLoading) || errors.Is(projectsErr, mirror.ErrLoading) || e.refuses || cluster.Autonomous() {
+	if errors.Is(secretsErr, argocd.ErrLoading) || errors.Is(projectsErr, argocd.ErrLoading) || e.refuses || cluster.Autonomous() {
 		return nil
 	}
 	// A supply that is needed is kept, whether or not the hub can still give it.

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/argocd"
 	"towline.io/towline/hub/internal/fleet"
-	"towline.io/towline/hub/internal/mirror"
 	"towline.io/towline/hub/internal/project"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
@@ -48,7 +48,7 @@ func (r *Rules) WaitForSync(ctx context.Context) error {
 
 func (r *Rules) projectsRead() bool {
 	_, err := r.projects.Read()
-	return !errors.Is(err, mirror.ErrLoading)
+	return !errors.Is(err, argocd.ErrLoading)
 }
 
 // Subscribe adds a function to call when Permit may answer differently.
