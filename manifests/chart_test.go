@@ -109,6 +109,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"expose.address=hub.example.com:65536":       "/expose/address",
 		"expose.type=NodePort":                       "set expose.address",
 		"expose.route.host=hub.example.com":          "set expose.type to Route",
+		"logging.level=trace":                        "/logging/level",
+		"monitoring.alerts.runbookURL=runbook.md":    "/monitoring/alerts/runbookURL",
 		"placement.clusterSets=global":               "/placement/clusterSets",
 		"placement.labelSelector.env=prod":           "'env' not allowed",
 	} {

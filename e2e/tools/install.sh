@@ -12,6 +12,7 @@ export CGO_ENABLED=0 GOWORK=off
 # The other pins are the go.mod files beside this script.
 conda_lab=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 redis-server=8.8.0 kubernetes-helm=4.2.0 kustomize=5.8.1)
 olm_api=github.com/operator-framework/api@v0.47.1
+prometheus_version=2.34.0
 buf_version=1.66.0
 golangci_lint_version=2.12.2
 
@@ -142,6 +143,29 @@ install_helm() {
 	fi
 }
 
+# debian_promtool unpacks the package, since installing it would start a Prometheus. Newer releases have a smaller one.
+debian_promtool() {
+	(cd "$work" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; }) ||
+		die "apt-get could not download promtool: run 'sudo apt-get update', or put promtool on PATH."
+	dpkg-deb --extract "$work"/*.deb "$out"
+	rm "$work"/*.deb
+}
+
+# install_promtool takes a package, since its source needs every cloud's SDK.
+install_promtool() {
+	if have micromamba && [[ $(uname -sm) == 'Linux x86_64' ]]; then
+		store promtool "" conda_create "prometheus=$prometheus_version"
+		link "$stored/bin/promtool"
+	elif ! have promtool && have apt-get; then
+		store promtool "" debian_promtool
+		link "$stored/usr/bin/promtool"
+	else
+		have promtool || ! have brew || brew install prometheus </dev/null || true
+		have promtool || die "The tests of the alerts need promtool on PATH: install Prometheus and run this again."
+		link "$(command -v promtool)"
+	fi
+}
+
 # crds PROJECT PINS COMMAND makes crds/PROJECT hold the files that COMMAND writes, replacing each in one step.
 crds() {
 	local dir=$root/crds/$1 file
@@ -198,6 +222,7 @@ lab() {
 		from_module kustomize kustomize sigs.k8s.io/kustomize/kustomize/v5
 	fi
 	install_helm
+	install_promtool
 	# Packaged etcd is 3.4, which cannot tell a watch on a quiet resource that it is up to date.
 	from_module etcd etcd go.etcd.io/etcd/server/v3
 	from_module argocd argocd github.com/argoproj/argo-cd/v3/cmd

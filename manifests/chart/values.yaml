@@ -84,6 +84,34 @@ teamRoles:
   # Adds towline-admin, towline-edit and towline-view to Kubernetes' roles admin, edit and view.
   aggregate: true
 
+# The hub's log. An agent's is set in its AddOnDeploymentConfig.
+logging:
+  # debug, info, warn or error.
+  level: info
+  # text or json.
+  format: text
+
+monitoring:
+  # Serves the hub's metrics inside its cluster, over plain HTTP. Nothing below is made without it.
+  enabled: false
+  # If any are named, a NetworkPolicy lets only these namespaces read the metrics, which name apps and clusters.
+  allowedNamespaces: []
+  # For the ServiceMonitor, the PrometheusRule and the dashboard, where Prometheus or Grafana selects by label.
+  labels: {}
+  serviceMonitor:
+    # Needs the Prometheus Operator's CRDs.
+    create: true
+  alerts:
+    # Makes a PrometheusRule, which needs those CRDs too.
+    create: true
+    # The names of alerts to leave out.
+    disabled: []
+    # Where your operators read docs/runbook.md. Each alert then links to its entry.
+    runbookURL: ""
+  dashboard:
+    # Makes a ConfigMap with the label that Grafana's sidecar looks for.
+    create: true
+
 # The hub's requests and limits. Memory grows with the fleet, so there is no limit by default.
 resources:
   requests:

@@ -48,6 +48,11 @@ spec:
         - --generators={{ .Values.argoCD.generators }}
         - --pinning={{ .Values.pinning.enabled }}
         - --pinning-interval={{ .Values.pinning.interval }}
+        - --log-level={{ .Values.logging.level }}
+        - --log-format={{ .Values.logging.format }}
+        {{- if .Values.monitoring.enabled }}
+        - --metrics-address=:8080
+        {{- end }}
         {{- with .Values.servingCertSecret }}
         - --serving-cert-secret={{ . }}
         {{- end }}
@@ -62,6 +67,9 @@ spec:
         ports:
         - {name: agents, containerPort: 8443}
         - {name: health, containerPort: 8081}
+        {{- if .Values.monitoring.enabled }}
+        - {name: metrics, containerPort: 8080}
+        {{- end }}
         readinessProbe:
           httpGet: {path: /readyz, port: health}
           periodSeconds: 5

@@ -432,6 +432,8 @@ spec:
         - --generators=true
         - --pinning=true
         - --pinning-interval=1m
+        - --log-level=info
+        - --log-format=text
         env:
         - name: POD_NAMESPACE
           valueFrom:
