@@ -2,80 +2,18 @@ package spoke
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/agent/internal/argo"
-	"towline.io/towline/agent/internal/command"
-	"towline.io/towline/agent/internal/kube"
 	"towline.io/towline/agent/internal/store"
 	"towline.io/towline/agent/internal/trial"
 )
-
-// The agent's marks on an Application.
-const (
-	annotationOwner = "towline.io/owner"
-	// annotationNameHash ties the marks to the Application's name, since a copy has them too.
-	annotationNameHash = "towline.io/name-hash"
-	// annotationDigest names the order that was last written.
-	annotationDigest = "towline.io/digest"
-	// annotationOrder holds a judge.Arrival as JSON.
-	annotationOrder = "towline.io/order"
-	// These list the keys that came from the template, so that they go when the template drops them.
-	annotationLabels      = "towline.io/labels"
-	annotationAnnotations = "towline.io/annotations"
-	// annotationRefreshAgain says that the spec was written while an earlier refresh was pending. The pass that
-	// answers that one may have read the old spec, so another must follow.
-	annotationRefreshAgain = "towline.io/refresh-again"
-	// annotationCascade tells a cascade that the hub ordered from one that somebody began on the cluster.
-	annotationCascade = "towline.io/cascade"
-)
-
-var marks = []string{
-	annotationOwner, annotationNameHash, annotationDigest, annotationOrder,
-	annotationLabels, annotationAnnotations, annotationRefreshAgain, annotationCascade,
-}
-
-// reserved annotations are never taken from a template.
-var reserved = slices.Concat(marks, []string{
-	annotationReleased, annotationAdopted, annotationBreakGlass, command.Annotation,
-	argo.AnnotationRefresh, argo.AnnotationSkipReconcile, "argocd.argoproj.io/hydrate", "notified.notifications.argoproj.io",
-	// With these, an Application on the cluster could take this one for its own resource, and prune it.
-	argo.AnnotationTrackingID, "argocd.argoproj.io/installation-id",
-})
-
-// refreshProbe asks only for a sign of life. To Argo CD, every value but "hard" is a normal refresh.
-const refreshProbe = "towline-probe"
-
-// Owner returns the app that owns an Application, if any. A copy under another name is the cluster's own.
-func Owner(live *argo.Application) string {
-	if live.Annotations[annotationNameHash] != nameHash(live.Name) {
-		return ""
-	}
-	return live.Annotations[annotationOwner]
-}
-
-// nameHash stands for a name, so that renaming a copy by search and replace does not rename its marks.
-func nameHash(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return hex.EncodeToString(sum[:8])
-}
-
-// refreshDone reports whether no refresh that follows a write of the spec can still be pending.
-func refreshDone(live *argo.Application) bool {
-	return live.Annotations[annotationRefreshAgain] == "" && (!live.Refreshing() || live.Annotations[argo.AnnotationRefresh] == refreshProbe)
-}
 
 // change is the write that takes an Application to what is wanted.
 type change struct {
@@ -184,15 +122,6 @@ func without(finalizers []string, prefixes ...string) []string {
 	})
 }
 
-// operation is one step of a JSON patch which, unlike a merge patch, can replace the spec whole.
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
-}
-
-func set(path string, value any) operation { return operation{"add", path, value} }
-
 func (c change) operations() []operation {
 	operations := []operation{
 		set("/metadata/labels", c.meta.Labels),
@@ -203,23 +132,4 @@ func (c change) operations() []operation {
 		operations = append(operations, set("/spec", c.spec))
 	}
 	return operations
-}
-
-// send patches exactly the version that was read, so it cannot touch an Application that has changed hands since.
-func (s *Spoke) send(ctx context.Context, live *argo.Application, operations []operation) (*argo.Application, error) {
-	body, err := json.Marshal(append(operations, set("/metadata/resourceVersion", live.ResourceVersion)))
-	if err != nil {
-		return nil, err
-	}
-	patched, err := s.clients.Applications.Patch(ctx, live.Name, types.JSONPatchType, body,
-		metav1.PatchOptions{FieldManager: kube.Manager, FieldValidation: metav1.FieldValidationStrict})
-	return patched, goneIsRace(live, err)
-}
-
-// goneIsRace treats an Application that vanished under a write like one that changed.
-func goneIsRace(live *argo.Application, err error) error {
-	if apierrors.IsNotFound(err) {
-		return apierrors.NewConflict(schema.GroupResource{Resource: "applications"}, live.Name, err)
-	}
-	return err
 }
