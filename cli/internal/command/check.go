@@ -79,6 +79,7 @@ func (c *checker) look(ctx context.Context, upgrade bool) (*check.Report, error)
 }
 
 func (c *checker) conclude(report *check.Report) error {
+	const shown = 8
 	faults, warnings, unknown := report.Count(answer.SeverityError), report.Count(answer.SeverityWarning), report.Count(answer.SeverityUnknown)
 	if c.format.Structured() {
 		if err := c.out.Object(report, c.format); err != nil {
@@ -86,7 +87,7 @@ func (c *checker) conclude(report *check.Report) error {
 		}
 	} else {
 		for _, f := range report.Findings {
-			place := c.abridge(f.Clusters)
+			place := output.Abridge(f.Clusters, shown, c.format)
 			if f.Line > 0 {
 				place = fmt.Sprintf("%s:%d", f.File, f.Line)
 			} else if place == "" {
@@ -95,7 +96,7 @@ func (c *checker) conclude(report *check.Report) error {
 			parts := slices.DeleteFunc([]string{place, string(f.Severity), f.Object, f.Field, f.Message}, func(part string) bool { return part == "" })
 			c.out.Linef("%s [%s]", strings.Join(parts, ": "), f.Rule)
 		}
-		c.out.Linef("%s, %s. Checked: %s", output.Count(int32(faults), "error"), output.Count(int32(warnings), "warning"), cmp.Or(c.abridge(report.Checked), "nothing"))
+		c.out.Linef("%s, %s. Checked: %s", output.Count(faults, "error"), output.Count(warnings, "warning"), cmp.Or(output.Abridge(report.Checked, shown, c.format), "nothing"))
 	}
 	switch {
 	case faults > 0 || c.strict && warnings > 0:
@@ -104,12 +105,4 @@ func (c *checker) conclude(report *check.Report) error {
 		return errors.New("not everything could be checked; see what is marked unknown")
 	}
 	return nil
-}
-
-func (c *checker) abridge(names []string) string {
-	const shown = 8
-	if len(names) > shown && c.format != output.Wide {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
 }

@@ -35,12 +35,12 @@ func (d *dispatch) toLocal(ctx context.Context, name string) error {
 		return err
 	}
 	to := addressee{
-		name: name + " on " + output.Count(int32(len(clusters)), "cluster"), later: d.suggest("get", "clusters", "NAME"),
+		name: name + " on " + output.Count(len(clusters), "cluster"), later: d.suggest("get", "clusters", "NAME"),
 		follow: func(ctx context.Context, sent v1alpha1.CommandStatus, see func(sighting) (bool, error)) error {
 			return d.followLocal(ctx, clusters, sent, see)
 		},
 	}
-	subject := "each of the " + output.Count(int32(len(clusters)), "cluster")
+	subject := "each of the " + output.Count(len(clusters), "cluster")
 	if len(clusters) == 1 {
 		to.name, to.later, subject = name+" on "+clusters[0].Name, d.suggest("get", "clusters", clusters[0].Name), "cluster "+clusters[0].Name
 	}

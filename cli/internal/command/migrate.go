@@ -14,11 +14,8 @@ import (
 	"towline.io/towline/cli/internal/output"
 )
 
-const (
-	migratePoll = 500 * time.Millisecond
-	// shownWaits is how many of a migration's waits are spelled out at a time.
-	shownWaits = 5
-)
+// shownWaits is how many of a migration's waits are spelled out at a time.
+const shownWaits = 5
 
 type migration struct {
 	*session
@@ -133,7 +130,7 @@ func (c *migration) carryOut(ctx context.Context) (migrate.Plan, error) {
 	for {
 		began := time.Now()
 		plan, err := c.next(ctx)
-		pause := max(migratePoll, 2*time.Since(began)) // a large fleet is read less often
+		pause := pauseAfter(began)
 		if err == nil && len(plan.Tracks) == 0 {
 			return plan, nil
 		} else if err == nil {

@@ -1,12 +1,9 @@
 package command
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
 	"golang.org/x/term"
@@ -91,58 +88,6 @@ func (s *session) app(ctx context.Context, text string) (*v1alpha1.FleetApplicat
 	}
 	app := &v1alpha1.FleetApplication{}
 	return app, s.hub.Get(ctx, namespace, name, app)
-}
-
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// suggest spells a command to paste. It repeats the flags that chose the hub, so that it cannot reach another.
-func (s *session) suggest(words ...string) string {
-	for _, flag := range []struct{ name, value, usual string }{
-		{"--kubeconfig", *s.connection.KubeConfig, ""},
-		{"--context", *s.connection.Context, ""},
-		{"--server", *s.connection.APIServer, ""},
-		{"--hub-namespace", s.hubNamespace, defaultHubNamespace},
-	} {
-		if flag.value != flag.usual {
-			words = append(words, flag.name, flag.value)
-		}
-	}
-	line := s.program
-	for _, word := range words {
-		if !shellSafe.MatchString(word) {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		line += " " + word
-	}
-	return line
-}
-
-// suggestFor spells a command about an app.
-func (s *session) suggestFor(verb string, app *v1alpha1.FleetApplication, flags ...string) string {
-	return s.suggest(append([]string{verb, app.Name, "-n", app.Namespace}, flags...)...)
-}
-
-// confirm asks on the terminal, and takes anything but yes for no.
-func (s *session) confirm(question string) error {
-	if _, err := fmt.Fprintf(s.streams.ErrOut, "%s [y/N] ", output.Clean(question)); err != nil {
-		return err
-	}
-	answer, _ := bufio.NewReader(s.streams.In).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("not confirmed; nothing was changed")
-	}
-	return nil
-}
-
-// requireConsent is confirm for a change to the whole fleet, which a script must ask for with --yes.
-func (s *session) requireConsent(yes bool, question string) error {
-	switch {
-	case yes:
-		return nil
-	case !s.interactive:
-		return errors.New("there is no terminal to ask on, so nothing was changed; add --yes")
-	}
-	return s.confirm(question)
 }
 
 func (s *session) errUnchecked() error {

@@ -8,17 +8,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/hub"
 	"towline.io/towline/cli/internal/view"
-)
-
-const (
-	uninstallWorkers = 16
-	uninstallPoll    = 500 * time.Millisecond
 )
 
 type uninstall struct {
@@ -103,7 +97,7 @@ func (c *uninstall) carryOut(ctx context.Context) error {
 	for {
 		began := time.Now()
 		inv, err := c.hub.Inventory(ctx)
-		pause := max(uninstallPoll, 2*time.Since(began)) // a large fleet is read less often
+		pause := pauseAfter(began)
 		if err == nil && inv.Empty() {
 			return nil
 		} else if err == nil {
@@ -151,13 +145,4 @@ func (c *uninstall) advance(ctx context.Context, inv hub.Inventory) (waiting str
 		}
 	}
 	return "the FleetClusters to go", each(inv.Clusters, func(fc *v1alpha1.FleetCluster) error { return c.hub.Discard(ctx, fc) })
-}
-
-func each[T any](items []T, do func(*T) error) error {
-	var group errgroup.Group
-	group.SetLimit(uninstallWorkers)
-	for i := range items {
-		group.Go(func() error { return do(&items[i]) })
-	}
-	return group.Wait()
 }

@@ -12,7 +12,7 @@ import (
 	"towline.io/towline/cli/internal/view"
 )
 
-func count[T any](items []T, noun string) string { return output.Count(int32(len(items)), noun) }
+func count[T any](items []T, noun string) string { return output.Count(len(items), noun) }
 
 func describeObject(object hub.Object) string {
 	return object.Kind + " " + path.Join(object.Namespace, object.Name)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/cli/internal/output"
 	"towline.io/towline/internal/answer"
 )
 
@@ -137,7 +138,7 @@ func hiddenFaults(groups []Group) (warnings []string) {
 	}
 	for _, g := range groups {
 		if g.Rule == (answer.DriftRule{}) && ruled[place{g.Resource, g.Field}] {
-			warnings = append(warnings, fmt.Sprintf("the rule for %s %s would also hide the cause %s on %s; mend that first", g.Resource, g.Field, g.Cause, list(g.Clusters, "")))
+			warnings = append(warnings, fmt.Sprintf("the rule for %s %s would also hide the cause %s on %s; mend that first", g.Resource, g.Field, g.Cause, output.Abridge(g.Clusters, namesShown, "")))
 		}
 	}
 	return warnings

@@ -2,11 +2,11 @@ package drift
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 
 	"towline.io/towline/cli/internal/output"
 )
+
+const namesShown = 5
 
 // Print writes a report for people. Wide output names every cluster.
 func (r Report) Print(p *output.Printer, format output.Format) error {
@@ -17,7 +17,7 @@ func (r Report) Print(p *output.Printer, format output.Format) error {
 		} else {
 			p.Linef("  cause:     %s, written by %s", g.Cause, g.Manager)
 		}
-		p.Linef("  clusters:  %s", list(g.Clusters, format))
+		p.Linef("  clusters:  %s", output.Abridge(g.Clusters, namesShown, format))
 		if g.Git != "" || g.Live != "" {
 			p.Linef("  values:    %s in Git, %s on %s", cmp.Or(g.Git, "absent"), cmp.Or(g.Live, "absent"), g.Clusters[0])
 		}
@@ -42,16 +42,8 @@ func (r Report) Print(p *output.Printer, format output.Format) error {
 		p.Linef("")
 	}
 	for _, gap := range r.Gaps {
-		p.Linef("%s: %s", list(gap.Clusters, format), gap.Message)
+		p.Linef("%s: %s", output.Abridge(gap.Clusters, namesShown, format), gap.Message)
 	}
 	p.Linef("Drift on %d of the %s whose state is known.", r.Drifting, output.Count(r.Answered+r.Healthy, "cluster"))
 	return nil
-}
-
-func list(clusters []string, format output.Format) string {
-	const few = 5
-	if len(clusters) <= few || format == output.Wide {
-		return strings.Join(clusters, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(clusters[:few], ", "), len(clusters)-few)
 }

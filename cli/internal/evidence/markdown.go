@@ -15,7 +15,7 @@ func (r Report) Markdown() []string {
 	lines := []string{
 		"# Evidence for " + literal(r.Namespace+"/"+r.Name), "",
 		fmt.Sprintf("Revision %d is proven on %d of the %s below. The app selects %d. Gathered at %s.",
-			r.Revision, r.Proven, output.Count(int32(len(r.Clusters)), "cluster"), r.Selected, r.GatheredAt.Format(time.RFC3339)), "",
+			r.Revision, r.Proven, output.Count(len(r.Clusters), "cluster"), r.Selected, r.GatheredAt.Format(time.RFC3339)), "",
 	}
 	if r.Unsettled != "" {
 		lines = append(lines, "**The release has not settled, and this revision may not be what the spec asks for:** "+literal(r.Unsettled), "")

@@ -107,11 +107,19 @@ func Age(then, now time.Time) string {
 }
 
 // Count writes "1 cluster" or "2 clusters".
-func Count(n int32, noun string) string {
+func Count[N int | int32](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Abridge lists names, but only so many unless the output is wide.
+func Abridge(names []string, shown int, format Format) string {
+	if len(names) <= shown || format == Wide {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
 // YesNo writes a cell that is true or false.

@@ -109,12 +109,8 @@ func heading(name string, waves []v1alpha1.Wave) string {
 }
 
 func printStep(out *output.Printer, step answer.Step, format output.Format) {
-	names := strings.Join(step.Clusters, ", ")
-	if more := len(step.Clusters) - namesShown; more > 0 && format != output.Wide {
-		names = fmt.Sprintf("%s and %d more", strings.Join(step.Clusters[:namesShown], ", "), more)
-	}
 	out.Linef("    %s %s on %s%s: %s", marks[step.Action], strings.ToLower(string(step.Action)),
-		output.Count(int32(len(step.Clusters)), "cluster"), waits[step.Wait], names)
+		output.Count(len(step.Clusters), "cluster"), waits[step.Wait], output.Abridge(step.Clusters, namesShown, format))
 	for _, field := range step.Fields {
 		switch {
 		case field.From == "" && field.To == "":
