@@ -18,7 +18,7 @@ const (
 	Opening = `Starting a hub and three spokes on this machine. Kubernetes, Argo CD and Towline are real.
 OCM's controllers and the kubelet are stand-ins, so no container runs. Ctrl-C stops it all.`
 	Closing = `Every claim held, and the lab is stopped.
-To try it by hand, follow the steps at the top of manifests/examples/orders.yaml or canary.yaml.`
+To try it by hand, follow docs/tutorial.md.`
 )
 
 // A scene starts from what the one before it left.
