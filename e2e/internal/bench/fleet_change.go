@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/e2e/internal/lab"
 )
 
 const (
@@ -50,7 +51,7 @@ func (f *fleet) ship(r *rig, ctx context.Context) ([]Figure, error) {
 		return nil, err
 	}
 	started, startedErr := os.Stat(r.path("pids/etcd"))
-	config, configErr := r.config("hub")
+	config, configErr := lab.Config(r.dir, "hub")
 	if err := errors.Join(startedErr, configErr); err != nil {
 		return nil, err
 	}

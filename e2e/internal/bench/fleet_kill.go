@@ -49,7 +49,7 @@ func (c claimedCluster) state() (name string, is state) {
 
 // killHub times the return from a SIGKILL of the only replica, and counts what is sent and decided again.
 func (f *fleet) killHub(r *rig, ctx context.Context) ([]Figure, error) {
-	config, err := r.config("hub")
+	config, err := lab.Config(r.dir, "hub")
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (f *fleet) takeFloor(r *rig, ctx context.Context) (figures []Figure, err er
 }
 
 func (r *rig) writeEveryStatus(ctx context.Context) (time.Duration, error) {
-	config, err := r.config("hub")
+	config, err := lab.Config(r.dir, "hub")
 	if err != nil {
 		return 0, err
 	}

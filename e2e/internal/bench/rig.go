@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/e2e/internal/lab"
@@ -43,20 +42,11 @@ func newRig(dir string, o Options, fleet lab.Options) (r *rig, err error) {
 }
 
 func (r *rig) connect(cluster string) (client.WithWatch, error) {
-	config, err := r.config(cluster)
+	config, err := lab.Config(r.dir, cluster)
 	if err != nil {
 		return nil, err
 	}
 	return client.NewWithWatch(config, client.Options{Scheme: lab.Scheme()})
-}
-
-func (r *rig) config(cluster string) (*rest.Config, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", r.path(cluster+".kubeconfig"))
-	if err != nil {
-		return nil, err
-	}
-	config.QPS = -1 // or the client's own limiter would be measured
-	return config, nil
 }
 
 func restClient(config *rest.Config) (*rest.RESTClient, error) {

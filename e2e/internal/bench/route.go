@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/e2e/internal/lab"
 )
 
 const (
@@ -80,7 +81,7 @@ type collection struct {
 
 func (r *rig) collection(cluster string, kind schema.GroupVersionResource, namespace string) (c collection, err error) {
 	c.path = fmt.Sprintf("/apis/%s/namespaces/%s/%s", kind.GroupVersion(), namespace, kind.Resource)
-	if c.config, err = r.config(cluster); err != nil {
+	if c.config, err = lab.Config(r.dir, cluster); err != nil {
 		return c, err
 	}
 	c.client, err = restClient(c.config)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"golang.org/x/term"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/e2e/internal/lab"
@@ -64,11 +63,11 @@ func newStage(ctx context.Context, dir string, out io.Writer) (*stage, error) {
 		s.color = term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
 	}
 	for _, name := range append([]string{hub}, spokes...) {
-		config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, name+".kubeconfig"))
+		config, err := lab.Config(dir, name)
 		if err != nil {
 			return nil, err
 		}
-		config.QPS, config.Timeout = -1, time.Minute
+		config.Timeout = time.Minute
 		if s.clusters[name], err = client.New(config, client.Options{Scheme: lab.Scheme()}); err != nil {
 			return nil, err
 		}

@@ -58,7 +58,7 @@ func (s *supervisor) planCluster(name string) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{name: name, port: port[0], dir: s.dir.state(name), kubeconfig: s.dir.path(name + ".kubeconfig")}
+	c := &cluster{name: name, port: port[0], dir: s.dir.state(name), kubeconfig: Kubeconfig(string(s.dir), name)}
 	if err := c.writeKeys(); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -130,15 +129,11 @@ func (l *Lab) connect() error {
 }
 
 func (l *Lab) cluster(name string) (*Cluster, error) {
-	c := &Cluster{Name: name, Kubeconfig: filepath.Join(l.Dir, name+".kubeconfig")}
-	text, err := os.ReadFile(c.Kubeconfig)
-	if err != nil {
+	c := &Cluster{Name: name, Kubeconfig: lab.Kubeconfig(l.Dir, name)}
+	var err error
+	if c.Config, err = lab.Config(l.Dir, name); err != nil {
 		return nil, err
 	}
-	if c.Config, err = clientcmd.RESTConfigFromKubeConfig(text); err != nil {
-		return nil, err
-	}
-	c.Config.QPS = -1
 	c.WithWatch, err = client.NewWithWatch(c.Config, client.Options{Scheme: lab.Scheme()})
 	return c, err
 }

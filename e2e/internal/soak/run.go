@@ -5,19 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/e2e/internal/lab"
 )
 
 // run is one soak of a running lab.
@@ -145,81 +140,4 @@ func (r *run) locked(f func()) {
 func (r *run) spellsSoFar() (all spells) {
 	r.locked(func() { all = slices.Clone(r.spells) })
 	return all
-}
-
-// every calls f until the context ends. An error fails the run.
-func (r *run) every(ctx context.Context, interval time.Duration, f func() error) {
-	for sleep(ctx, interval) {
-		if err := f(); err != nil && ctx.Err() == nil {
-			r.fail(err)
-		}
-	}
-}
-
-// await calls try until it succeeds. Its patience only bounds a failure, so it allows for a slow machine.
-func (r *run) await(ctx context.Context, try func() error) error {
-	patience := 3*time.Minute + time.Duration(r.Simulated)*100*time.Millisecond
-	const remind = 20 * time.Second
-	for deadline, said := time.Now().Add(patience), time.Now(); ; {
-		began := time.Now()
-		err := try()
-		if err == nil {
-			return nil
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("after %s: %w", patience, err)
-		}
-		if time.Since(said) > remind {
-			said = time.Now()
-			r.say("still waiting: %.400s", err)
-		}
-		// A list of a large fleet must not starve what it waits for.
-		if !sleep(ctx, min(250*time.Millisecond+3*time.Since(began), 3*time.Second)) {
-			return ctx.Err()
-		}
-	}
-}
-
-// sleep reports whether the context is still alive.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-func (r *run) path(parts ...string) string { return filepath.Join(r.dir, filepath.Join(parts...)) }
-
-func (r *run) read(parts ...string) (string, error) {
-	text, err := os.ReadFile(r.path(parts...))
-	return strings.TrimSpace(string(text)), err
-}
-
-func (r *run) config(cluster string) (*rest.Config, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", r.path(cluster+".kubeconfig"))
-	if err == nil {
-		config.QPS, config.Timeout = -1, time.Minute
-	}
-	return config, err
-}
-
-func (r *run) connect(cluster string) (client.Client, error) {
-	config, err := r.config(cluster)
-	if err != nil {
-		return nil, err
-	}
-	return client.New(config, client.Options{Scheme: lab.Scheme()})
-}
-
-func (r *run) clusters(ctx context.Context) ([]v1alpha1.FleetCluster, error) {
-	var list v1alpha1.FleetClusterList
-	err := r.hub.List(ctx, &list)
-	return list.Items, err
-}
-
-func (r *run) apps(ctx context.Context) ([]v1alpha1.FleetApplication, error) {
-	var list v1alpha1.FleetApplicationList
-	err := r.hub.List(ctx, &list, client.InNamespace(teamNamespace))
-	return list.Items, err
 }
