@@ -1,14 +1,12 @@
 package command
 
 import (
-	"context"
 	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/cli/internal/hub"
 	"towline.io/towline/cli/internal/output"
 	"towline.io/towline/internal/answer"
 )
@@ -18,8 +16,6 @@ type inquiry[T any] struct {
 	// spec has the question. prepare, if set, completes it from the flags.
 	spec    v1alpha1.FleetInspectionSpec
 	prepare func() error
-	// ask, if set, takes the place of spec.
-	ask func(ctx context.Context, c *hub.Client, namespace, app, cluster string) (T, error)
 	// print writes the answer as text, and notes returns what it lacks.
 	print func(T, output.Format)
 	notes func(T) answer.Notes
@@ -57,12 +53,7 @@ func (q inquiry[T]) command(s *session, cmd *cobra.Command) *cobra.Command {
 		}
 		q.spec.Application, q.spec.Cluster = app.Name, args[1]
 		var result T
-		if q.ask != nil {
-			result, err = q.ask(cmd.Context(), s.hub, app.Namespace, app.Name, args[1])
-		} else {
-			err = s.hub.Ask(cmd.Context(), app.Namespace, q.spec, &result)
-		}
-		if err != nil {
+		if err := s.hub.Ask(cmd.Context(), app.Namespace, q.spec, &result); err != nil {
 			return err
 		}
 		return q.show(s, result, format)

@@ -3,14 +3,14 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/output"
-	"towline.io/towline/cli/internal/why"
 	"towline.io/towline/internal/answer"
 )
 
 func (s *session) why() *cobra.Command {
 	return exitsLikeDiff(inquiry[answer.Why]{
-		ask:   why.Ask,
+		spec:  v1alpha1.FleetInspectionSpec{Question: v1alpha1.QuestionWhy},
 		print: s.printChain,
 		notes: func(answer.Why) answer.Notes { return answer.Notes{} },
 		verdict: func(chain answer.Why) error {
