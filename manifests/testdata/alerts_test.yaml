@@ -129,9 +129,12 @@ tests:
       exp_annotations:
         summary: An app fails on some clusters.
         description: shop/orders fails on 2 of its clusters.
-- name: a long rollout is not a stall
+- name: a long rollout is not a stall, and a failing app has its own alert
   interval: 1m
   input_series:
+  - {series: 'towline_app_state{application="shop/pay", state="Stalled"}', values: '1x40'}
+  - {series: 'towline_app_clusters{application="shop/pay", state="Failed"}', values: '1x40'}
+  - {series: 'towline_app_clusters{application="shop/orders", state="Failed"}', values: '0x40'}
   - {series: 'towline_app_state{application="shop/orders", state="Reconciling"}', values: '1x19 0x20'}
   - {series: 'towline_app_state{application="shop/orders", state="Stalled"}', values: '0x19 1x20'}
   alert_rule_test:

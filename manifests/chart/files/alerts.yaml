@@ -64,7 +64,9 @@ groups:
       summary: An app fails on some clusters.
       description: '{{ $labels.application }} fails on {{ $value }} of its clusters.'
   - alert: TowlineAppStalled
-    expr: max by (application) (towline_app_state{state="Stalled"}) == 1
+    expr: |-
+      max by (application) (towline_app_state{state="Stalled"}) == 1
+      unless on (application) towline_app_clusters{state="Failed"} > 0
     for: 15m
     labels: {severity: warning}
     annotations:
