@@ -37,7 +37,7 @@ func (s *session) clustersFlag(cmd *cobra.Command, names *[]string, verb string)
 	cmd.Flags().Func("cluster", verb+" only the clusters of these `names`; repeat it, or use commas", func(value string) error {
 		for name := range strings.SplitSeq(value, ",") {
 			if name = strings.TrimSpace(name); name == "" { // an unset shell variable must not mean every cluster
-				return errors.New("a name is empty; leave the flag out to choose no cluster by name")
+				return errors.New("a name is empty; name a cluster, or leave the flag out")
 			}
 			*names = append(*names, name)
 		}
