@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs pinned tools outside the checkout, where internal/toolcache finds them.
 #
-#   install.sh lab | generate | lint   installs what the lab, `make generate` or `make lint` needs
-#   install.sh dir                     prints the folder: $TOWLINE_TOOLS, else towline in the user's cache
+#   install.sh lab | browser | generate | lint   installs what the lab, the dashboard's tests or that make target needs
+#   install.sh dir                               prints the folder: $TOWLINE_TOOLS, else towline in the user's cache
 #
 # Each tool is made in a private folder under store/, and only then given a name that includes a hash of its pins.
 # So a run that finds the name has nothing to do, and runs that overlap or are interrupted need no lock.
@@ -106,14 +106,18 @@ pinned() { go list -C "$1" -m -f '{{.Version}}' "$2"; }
 # source_of MODULE DEPENDENCY prints the folder that holds that version.
 source_of() { go mod download -C "$1" "$2" && go list -C "$1" -m -f '{{.Dir}}' "$2"; }
 
-system_redis() {
+# apt_install PACKAGE fails unless apt-get can run with no password. Its caller looks whether the program has come.
+apt_install() {
 	local sudo=
 	((EUID == 0)) || sudo='sudo -n'
-	if ! have redis-server && have apt-get && $sudo true 2>/dev/null; then
-		say "installing Redis with apt-get"
-		$sudo apt-get update -qq || say "apt-get update failed; trying the package lists at hand"
-		$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends redis-server </dev/null || true
-	elif ! have redis-server && have brew; then
+	have apt-get && $sudo true 2>/dev/null || return 1
+	say "installing $1 with apt-get"
+	$sudo apt-get update -qq || say "apt-get update failed; trying the package lists at hand"
+	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$1" </dev/null || true
+}
+
+system_redis() {
+	if ! have redis-server && ! apt_install redis-server && have brew; then
 		say "installing Redis with brew"
 		brew install redis </dev/null || true
 	fi
@@ -233,6 +237,16 @@ lab() {
 	crds olm "$olm_api" olm_crds
 }
 
+# These are among the places where chromedp looks.
+have_browser() {
+	have chromium || have chromium-browser || have google-chrome || [[ -d /Applications/Chromium.app || -d '/Applications/Google Chrome.app' ]]
+}
+
+browser() {
+	have_browser || apt_install chromium || true
+	have_browser || die "the dashboard's tests need Chromium or Chrome: install one (such as with 'sudo apt-get install chromium') and run this again."
+}
+
 generate() {
 	install_helm
 	from_release buf $buf_version github.com/bufbuild/buf/cmd/buf
@@ -247,10 +261,10 @@ lint() {
 
 case ${1:-} in
 dir) echo "$root" ;;
-lab | generate | lint)
+lab | browser | generate | lint)
 	have go && have git || die "go and git must be on PATH."
 	mkdir -p "$root/bin" "$root/store"
 	"$1"
 	;;
-*) die "usage: install.sh lab | generate | lint | dir" ;;
+*) die "usage: install.sh lab | browser | generate | lint | dir" ;;
 esac
