@@ -11,4 +11,4 @@ for program in "$1"/*; do
 done
 # Git gives every entry the commit's time and the owner root, so the same commit gives the same bytes.
 git -c tar.umask=022 archive --output="$2" --prefix="$name/bin/" "${programs[@]}" --prefix="$name/" HEAD \
-	LICENSE README.md CONTRIBUTING.md docs manifests ':(exclude)*.go' ':(exclude)*.sh'
+	LICENSE README.md CONTRIBUTING.md docs manifests ':(exclude)*.go' ':(exclude)*.sh' ':(exclude)*/testdata/*'

@@ -103,7 +103,7 @@ func bounds(s schema) (facts []string) {
 	if s.Maximum != nil {
 		facts = append(facts, fmt.Sprintf("at most %.0f", *s.Maximum))
 	}
-	if s.MaxLength != nil {
+	if s.MaxLength != nil && len(s.Enum) == 0 {
 		facts = append(facts, fmt.Sprintf("up to %d characters", *s.MaxLength))
 	}
 	for _, count := range []*int64{s.MaxItems, s.MaxProperties} {
