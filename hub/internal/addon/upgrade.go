@@ -84,7 +84,7 @@ func (u upgrade) judge(spec v1alpha1.AgentUpgrade, canaries []fleet.Cluster, now
 	if len(missing) > 0 {
 		u.AllBack = time.Time{}
 		who := fmt.Sprintf("%d of %d canaries (%s)", len(missing), len(canaries), strings.Join(fleet.Names(missing[:min(len(missing), 5)]), ", "))
-		timeout := durationOr(spec.Timeout, defaultTimeout)
+		timeout := cmp.Or(spec.Timeout, &metav1.Duration{Duration: defaultTimeout}).Duration
 		if left := u.Since.Add(timeout).Sub(now); left > 0 {
 			return u.report(left, "AwaitingCanaries", "waiting for %s to come back", who)
 		}
@@ -138,11 +138,4 @@ func firstUpgrade(image string, given, stableElsewhere []string) upgrade {
 
 func connected(c fleet.Cluster) bool {
 	return meta.IsStatusConditionTrue(c.Fleet.Status.Conditions, v1alpha1.ConditionConnected)
-}
-
-func durationOr(d *metav1.Duration, otherwise time.Duration) time.Duration {
-	if d == nil {
-		return otherwise
-	}
-	return d.Duration
 }

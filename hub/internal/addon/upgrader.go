@@ -2,14 +2,10 @@ package addon
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	clusterv1 "open-cluster-management.io/api/cluster/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -18,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"towline.io/towline/api/v1alpha1"
-	"towline.io/towline/hub/internal/condition"
+	"towline.io/towline/hub/internal/canary"
 	"towline.io/towline/hub/internal/fleet"
 )
 
@@ -72,7 +68,11 @@ func (r *upgrader) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		}
 	}
 	next := current.next(r.opts.Image, enrollment.Spec.AgentUpgrade, members, r.clock.Now().UTC())
-	err := r.record(ctx, &enrollment, next)
+	next.UID = enrollment.UID
+	err := canary.Record{
+		Annotation: annotationUpgrade, State: next.upgrade,
+		Condition: v1alpha1.ConditionAgentUpToDate, Done: next.Target == "", Cause: next.cause,
+	}.Write(ctx, r.client, &enrollment)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return ctrl.Result{}, nil // the change that was missed is on its way
 	} else if err != nil {
@@ -105,33 +105,4 @@ func (r *upgrader) stableImages(ctx context.Context) (images []string, err error
 		}
 	}
 	return images, nil
-}
-
-// record fails with a conflict if the step was taken from an outdated enrollment.
-func (r *upgrader) record(ctx context.Context, enrollment *v1alpha1.FleetEnrollment, s step) error {
-	s.UID = enrollment.UID
-	text, err := json.Marshal(s.upgrade)
-	if err != nil {
-		return err
-	}
-	locked := func() client.Patch {
-		return client.MergeFromWithOptions(enrollment.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	}
-	if enrollment.Annotations[annotationUpgrade] != string(text) {
-		patch := locked()
-		metav1.SetMetaDataAnnotation(&enrollment.ObjectMeta, annotationUpgrade, string(text))
-		if err := r.client.Patch(ctx, enrollment, patch); err != nil {
-			return err
-		}
-	}
-	status := metav1.ConditionFalse
-	if s.Target == "" {
-		status = metav1.ConditionTrue
-	}
-	patch, before := locked(), slices.Clone(enrollment.Status.Conditions)
-	condition.Set(&enrollment.Status.Conditions, enrollment.Generation, v1alpha1.ConditionAgentUpToDate, status, s.cause)
-	if equality.Semantic.DeepEqual(before, enrollment.Status.Conditions) {
-		return nil
-	}
-	return r.client.Status().Patch(ctx, enrollment, patch)
 }

@@ -1,4 +1,4 @@
-// Package canary picks the clusters that try a change to an enrollment before the others get it.
+// Package canary picks the clusters that try a change to an enrollment before the others, and records how it stands.
 package canary
 
 import (

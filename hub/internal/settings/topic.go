@@ -53,7 +53,7 @@ func (t *topic) enrollmentChanged(before, after *v1alpha1.FleetEnrollment) {
 		return
 	}
 	if before != nil && before.UID == after.UID && before.Generation == after.Generation &&
-		before.Annotations[annotationTrial] == after.Annotations[annotationTrial] {
+		before.Annotations[v1alpha1.AnnotationSettingsTrial] == after.Annotations[v1alpha1.AnnotationSettingsTrial] {
 		return
 	}
 	var current *trial

@@ -19,7 +19,7 @@ func TestAnAgentIsSentOnlyWhatDiffers(t *testing.T) {
 		hubtest.Must(t, exchange.Absorb(&towlinev1.Status{ArgocdSettings: &towlinev1.SettingsReport{Digest: digest, Enrollment: "a"}}))
 	}
 	record := func(name, text string) {
-		enrollment := &v1alpha1.FleetEnrollment{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{annotationTrial: text}}}
+		enrollment := &v1alpha1.FleetEnrollment{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{v1alpha1.AnnotationSettingsTrial: text}}}
 		if text != "" {
 			enrollment.Spec.ArgoCD.Settings = &v1alpha1.ArgoCDSettings{}
 		}

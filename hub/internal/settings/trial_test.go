@@ -85,7 +85,7 @@ func (w *world) expect(after time.Duration, reason, given string) {
 	}
 	text, err := json.Marshal(s.trial)
 	hubtest.Must(w.t, err)
-	w.enrollment.Annotations = map[string]string{annotationTrial: string(text)}
+	w.enrollment.Annotations = map[string]string{v1alpha1.AnnotationSettingsTrial: string(text)}
 	var scripts [3]string
 	for i := range scripts {
 		_, _ = fmt.Sscanf(w.given(i).Keys["resource.customizations.health.A"], "return %s", &scripts[i])
