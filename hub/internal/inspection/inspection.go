@@ -36,8 +36,6 @@ const (
 	refusalLifetime = answer.Timeout + 10*time.Second
 	// recheck is how often an open question is looked at, since its cluster may go stale or move to another replica.
 	recheck = 500 * time.Millisecond
-	// maxThinking is how many of its own questions the hub works on at once, so that rollouts keep their share of it.
-	maxThinking = 2
 )
 
 // Answerer answers a question on the leader. Whoever asked may know only what belongs to the inspection's namespace,
@@ -62,7 +60,7 @@ type reconciler struct {
 	client   client.Client
 	clock    clock.PassiveClock
 	elected  <-chan struct{}
-	thinking chan struct{}
+	thinking *slots
 
 	// known belongs to the controller's one worker, and mu guards each stop.
 	known map[types.NamespacedName]*progress
@@ -83,7 +81,7 @@ func Setup(mgr manager.Manager, o Options) error { return setup(mgr, o, clock.Re
 func setup(mgr manager.Manager, o Options, clk clock.PassiveClock) error {
 	r := &reconciler{
 		Options: o, client: mgr.GetClient(), clock: clk, elected: mgr.Elected(),
-		thinking: make(chan struct{}, maxThinking), known: map[types.NamespacedName]*progress{},
+		thinking: newSlots(), known: map[types.NamespacedName]*progress{},
 	}
 	r.Answerers = map[v1alpha1.Question]Answerer{v1alpha1.QuestionClusters: r.clusters}
 	maps.Copy(r.Answerers, o.Answerers)

@@ -73,7 +73,7 @@ func (r *reconciler) route(ctx context.Context, in *v1alpha1.FleetInspection, ag
 	case err != nil:
 		return nil, err
 	case !c.Fresh:
-		return nil, refuse(v1alpha1.InspectionStale, "%s", rollout.Staleness(c))
+		return nil, refuse(v1alpha1.InspectionStale, "%s", rollout.Staleness(c).Message)
 	case meta.IsStatusConditionFalse(c.Fleet.Status.Conditions, v1alpha1.ConditionConnected): // its last report still counts, for a while
 		return nil, refuse(v1alpha1.InspectionStale, "its link to the hub has just closed")
 	case age > answer.Timeout:
@@ -97,12 +97,11 @@ func ahead(all []v1alpha1.FleetInspection, in *v1alpha1.FleetInspection) (n int)
 }
 
 func (r *reconciler) think(ctx context.Context, answerer Answerer, in *v1alpha1.FleetInspection) (encoded []byte, err error) {
-	select {
-	case r.thinking <- struct{}{}:
-		defer func() { <-r.thinking }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	release, err := r.thinking.take(ctx, in.Namespace)
+	if err != nil {
+		return nil, err
 	}
+	defer release()
 	// A reconciler's panic is recovered too. Here any team's input could otherwise stop each leader in turn.
 	defer func() {
 		if p := recover(); p != nil {

@@ -167,7 +167,7 @@ func (p *planner) commandOutcome(c fleet.Cluster) v1alpha1.ClusterCommand {
 		o.State, o.Message = r.Command.State, r.Command.Message
 	}
 	if !c.Fresh && (o.State == v1alpha1.CommandPending || o.State == v1alpha1.CommandRunning) {
-		o.Message = "the cluster is stale: " + staleness(c).Message
+		o.Message = "the cluster is stale: " + Staleness(c).Message
 	}
 	if o.State == v1alpha1.CommandPending && !p.now.Before(given.Expiry()) {
 		o.State = v1alpha1.CommandExpired

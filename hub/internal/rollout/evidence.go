@@ -23,7 +23,7 @@ func unproved(l *ledger.Ledger, c fleet.Cluster) bool {
 // judge says how a member stands against its standing order.
 func judge(l *ledger.Ledger, c fleet.Cluster) v1alpha1.Outcome {
 	if !c.Fresh {
-		return staleness(c)
+		return Staleness(c)
 	}
 	if r := l.Answer(c); r != nil {
 		return r.Outcome
@@ -40,7 +40,8 @@ func judge(l *ledger.Ledger, c fleet.Cluster) v1alpha1.Outcome {
 	return v1alpha1.Outcome{State: v1alpha1.AppProgressing, Message: "the agent has not answered the newest order yet"}
 }
 
-func staleness(c fleet.Cluster) v1alpha1.Outcome {
+// Staleness says why a cluster is not fresh, and since when.
+func Staleness(c fleet.Cluster) v1alpha1.Outcome {
 	o := v1alpha1.Outcome{State: v1alpha1.AppStale, Message: "the agent has not connected to this hub"}
 	if c.Fleet != nil {
 		o.Since = c.Fleet.Status.Link.LastContact

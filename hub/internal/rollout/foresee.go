@@ -156,7 +156,7 @@ func conclude(ctx context.Context, in Input, last Plan, before *ledger.Ledger, w
 		p.waves, _ = compileWaves(spec) // they have compiled before
 	}
 	if p.muster(); p.paused() {
-		if f.Blocked = p.pauseCause().Message; last.unsettled.Reason == "Queued" {
+		if f.Blocked = p.pauseCause().Message; last.unsettled.Reason == reasonQueued {
 			f.Blocked += "; " + last.unsettled.Message
 		}
 	}

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	maxClusters = ledger.MaxClusters
 	// maxExhausted is how many clusters may run a new template out of its budget, if they are most of those tried.
 	maxExhausted = 10
 	// maxUndoBytes has room for two revision numbers.
@@ -29,11 +28,11 @@ func undoOf(app *v1alpha1.FleetApplication) string {
 
 // tooManyClusters refuses the whole Placement, since no part of it is a better choice than another.
 func tooManyClusters(selected int) condition.Cause {
-	if selected <= maxClusters {
+	if selected <= ledger.MaxClusters {
 		return condition.Cause{}
 	}
-	return condition.Cause{Reason: "TooManyClusters", Message: fmt.Sprintf(
-		"the Placement selects %d clusters, and the limit for one app is %d; narrow it, or split the app", selected, maxClusters)}
+	return condition.Cause{Reason: ReasonTooManyClusters, Message: fmt.Sprintf(
+		"the Placement selects %d clusters, and the limit for one app is %d; narrow it, or split the app", selected, ledger.MaxClusters)}
 }
 
 // runaway tells a template that loops or explodes from a few clusters with odd labels. Each render is bounded, but
@@ -52,5 +51,5 @@ func (r *runaway) note(revision *ledger.Revision, c recipient, problem v1alpha1.
 	if r.exhausted++; r.exhausted <= maxExhausted || 2*r.exhausted <= r.tried {
 		return condition.Cause{}
 	}
-	return condition.Cause{Reason: "InvalidTemplate", Message: fmt.Sprintf("for %d of the first %d clusters, %v", r.exhausted, r.tried, err)}
+	return condition.Cause{Reason: reasonInvalidTemplate, Message: fmt.Sprintf("for %d of the first %d clusters, %v", r.exhausted, r.tried, err)}
 }

@@ -11,12 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/ledger"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 func TestAPlacementPastTheLimitStallsAndTakesNothingAway(t *testing.T) {
 	w := running(t, "a")
-	for i := range maxClusters {
+	for i := range ledger.MaxClusters {
 		w.join(fmt.Sprint("c", i))
 	}
 	w.pass()
@@ -25,7 +26,7 @@ func TestAPlacementPastTheLimitStallsAndTakesNothingAway(t *testing.T) {
 		t.Fatalf("%d members, and a is given %s", len(w.ledger.Members), w.given("a"))
 	}
 	w.absent["c0"] = true
-	if w.pass(); len(w.ledger.Members) != maxClusters {
+	if w.pass(); len(w.ledger.Members) != ledger.MaxClusters {
 		t.Errorf("%d members at the limit", len(w.ledger.Members))
 	}
 }

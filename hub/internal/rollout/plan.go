@@ -142,7 +142,7 @@ func (p *planner) deliver() {
 	}
 	var err error
 	if p.waves, err = compileWaves(spec); err != nil {
-		p.invalid = condition.Cause{Reason: "InvalidRollout", Message: err.Error()}
+		p.invalid = condition.Cause{Reason: ReasonInvalidRollout, Message: err.Error()}
 		return
 	}
 	p.revise()

@@ -30,7 +30,7 @@ func (p Plan) Position(app *v1alpha1.FleetApplication, c fleet.Cluster) Position
 	switch {
 	case at.State == v1alpha1.AppStale || at.State == v1alpha1.AppSkipped || at.State == v1alpha1.AppAhead:
 		return at
-	case p.invalid.Reason == "InvalidTemplate":
+	case p.invalid.Reason == reasonInvalidTemplate:
 		return refuse(v1alpha1.AppFailed, v1alpha1.LayerTemplate, p.invalid.Message)
 	case p.invalid.Reason != "":
 		at.Hold = p.invalid
@@ -55,7 +55,7 @@ func (p Plan) holdOn(app *v1alpha1.FleetApplication, c fleet.Cluster, state v1al
 	switch rejection := p.rejection(app); {
 	case rejection.Reason != "" && (!current || l.Source != l.Target):
 		return rejection
-	case current && state == v1alpha1.AppHealthy && p.unsettled.Reason == "Queued":
+	case current && state == v1alpha1.AppHealthy && p.unsettled.Reason == reasonQueued:
 		return p.unsettled
 	case current:
 		return condition.Cause{}

@@ -33,7 +33,7 @@ func (p *planner) revise() {
 		p.pin(content)
 	case !p.moved(source):
 	case p.busy():
-		p.unsettled = condition.Cause{Reason: "Queued", Message: "a newer commit waits for this rollout to end"}
+		p.unsettled = condition.Cause{Reason: reasonQueued, Message: "a newer commit waits for this rollout to end"}
 	default:
 		p.pin(content)
 	}
@@ -51,7 +51,7 @@ func (p *planner) pin(content ledger.Content) {
 	l := p.Ledger
 	next, previous := &ledger.Revision{Number: l.Newest() + 1, Content: content}, l.Revision(l.Source)
 	if _, err := next.Compiled(); err != nil {
-		p.invalid = condition.Cause{Reason: "InvalidTemplate", Message: err.Error()}
+		p.invalid = condition.Cause{Reason: reasonInvalidTemplate, Message: err.Error()}
 		return
 	}
 	waiting := false

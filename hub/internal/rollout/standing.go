@@ -14,6 +14,3 @@ func Standing(l *ledger.Ledger, c fleet.Cluster) v1alpha1.Outcome {
 	}
 	return o
 }
-
-// Staleness says why a cluster is not fresh.
-func Staleness(c fleet.Cluster) string { return staleness(c).Message }

@@ -137,7 +137,7 @@ func (f facts) link() answer.Link {
 func (f facts) wave() answer.Link {
 	s, follow := f.position, f.command("status")
 	if stalled := meta.FindStatusCondition(f.app.Status.Conditions, v1alpha1.ConditionStalled); stalled != nil &&
-		(stalled.Reason == "LedgerUnreadable" || stalled.Reason == "LedgerTooLarge") {
+		(stalled.Reason == rollout.ReasonLedgerUnreadable || stalled.Reason == rollout.ReasonLedgerTooLarge) {
 		return broken(stalled.Message, "No cluster is given anything until an administrator has mended that.")
 	}
 	switch {
@@ -159,7 +159,7 @@ func (f facts) wave() answer.Link {
 		return broken(s.Hold.Message, "Push or apply a fix. If the cause lay elsewhere and is gone, try the same again.", f.command("retry")...)
 	case v1alpha1.PhaseStalled:
 		return broken(s.Hold.Message, "Give that wave a fresh, healthy cluster, or loosen its terms.", follow...)
-	case "InvalidRollout", "TooManyClusters":
+	case rollout.ReasonInvalidRollout, rollout.ReasonTooManyClusters:
 		return broken(s.Hold.Message, "Mend the FleetApplication.")
 	}
 	return waiting(s.Hold.Message, "Follow the rollout.", follow...)
