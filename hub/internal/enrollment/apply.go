@@ -9,18 +9,18 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/workqueue"
 	addonv1beta1 "open-cluster-management.io/api/addon/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/addon"
+	"towline.io/towline/hub/internal/fleet"
 )
 
 const (
 	workers = 16
-	// v1alpha1.LabelBackup has RHACM's backup take an object. A value that an administrator chose stays.
+	// backupValue is for v1alpha1.LabelBackup, unless an administrator has chosen another.
 	backupValue = "towline"
 )
 
@@ -110,10 +110,8 @@ func (r *reconciler) mark(ctx context.Context, a assignment) error {
 // would let the same clusters go again, and charge the budget twice.
 func (r *reconciler) cacheIsBehind() bool {
 	for name, written := range r.marked.Range {
-		if fc := r.fleet.Cluster(name.(string)).Fleet; fc != nil {
-			if order, err := resourceversion.CompareResourceVersion(fc.ResourceVersion, written.(string)); err == nil && order < 0 {
-				return true
-			}
+		if fc := r.fleet.Cluster(name.(string)).Fleet; fc != nil && fleet.Newer(written.(string), fc.ResourceVersion) {
+			return true
 		}
 		r.marked.Delete(name)
 	}

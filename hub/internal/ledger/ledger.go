@@ -8,7 +8,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -100,12 +99,6 @@ func (a *Assignment) Equal(b Assignment) bool {
 
 // Leaving reports whether the order is a removal.
 func (a *Assignment) Leaving() bool { return a.Remove != "" }
-
-// ParseApp reads an app's name as the wire and FleetCluster spell it: namespace/name.
-func ParseApp(app string) types.NamespacedName {
-	namespace, name, _ := strings.Cut(app, "/")
-	return types.NamespacedName{Namespace: namespace, Name: name}
-}
 
 // Clone returns a ledger that can be changed without changing l.
 func (l *Ledger) Clone() *Ledger {

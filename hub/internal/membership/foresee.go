@@ -41,7 +41,7 @@ type Forecast struct {
 // Foresee keeps no state, and starts no grace. What the change does not touch, it takes from OCM's own decisions.
 func Foresee(ctx context.Context, r client.Reader, q Query, change WhatIf, now time.Time) (Forecast, error) {
 	q.Record = q.Record.ownedBy(q.Owner.GetUID())
-	selection, err := readSelection(ctx, r, q.placement())
+	selection, err := Read(ctx, r, q.placement())
 	if err != nil {
 		return Forecast{}, err
 	}

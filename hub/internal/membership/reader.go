@@ -28,7 +28,7 @@ const confirmRetry = time.Second
 type Query struct {
 	// Owner is that app or enrollment. If it is being deleted, every attached member leaves, with no grace.
 	Owner client.Object
-	// Subject is what a leaver loses, for messages: `"orders"`, or `the agent`.
+	// Subject is what a leaver loses, for messages: `"orders"`, or `this enrollment's agent`.
 	Subject string
 	// Placement is in the owner's namespace.
 	Placement string
@@ -82,7 +82,7 @@ func (r *Reader) Settle(ctx context.Context, q Query, now time.Time) (Result, er
 	if q.deleting() {
 		return r.dissolve(q, now), nil
 	}
-	selection, err := readSelection(ctx, r.cached, q.placement())
+	selection, err := Read(ctx, r.cached, q.placement())
 	if err != nil {
 		return Result{}, err
 	}
@@ -161,7 +161,7 @@ func (r *Reader) trackAbsences(q Query, s Selection, now time.Time) map[string]t
 
 // confirm asks the API server itself, because a cache whose watch has broken looks just like a quiet one.
 func (r *Reader) confirm(ctx context.Context, q Query, cached Result) (bool, error) {
-	live, err := readSelection(ctx, r.live, q.placement())
+	live, err := Read(ctx, r.live, q.placement())
 	if err != nil {
 		return false, err
 	}

@@ -48,16 +48,12 @@ func BoundTo(ctx context.Context, r client.Reader, namespace string) (func(fleet
 
 // Bound reports whether a cluster is in a set that is bound to a namespace.
 func Bound(ctx context.Context, r client.Reader, namespace string, c fleet.Cluster) (bool, error) {
-	bound, err := readBoundSets(ctx, r, namespace)
-	return Selection{sets: bound}.Bound(c), err
+	bound, err := BoundTo(ctx, r, namespace)
+	return bound(c), err
 }
 
 // Read reads a Placement, and decides nothing.
-func Read(ctx context.Context, r client.Reader, placement types.NamespacedName) (Selection, error) {
-	return readSelection(ctx, r, placement)
-}
-
-func readSelection(ctx context.Context, r client.Reader, key types.NamespacedName) (Selection, error) {
+func Read(ctx context.Context, r client.Reader, key types.NamespacedName) (Selection, error) {
 	bound, err := readBoundSets(ctx, r, key.Namespace)
 	if err != nil {
 		return Selection{}, err
