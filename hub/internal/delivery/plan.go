@@ -18,12 +18,8 @@ import (
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
-const (
-	// maxKeyBytes is the bound on a name in FleetCluster's status.apps.
-	maxKeyBytes = 320
-	// slowRecheck is how often a refusal or a move that waits is looked at again, since room and freshness come with no event.
-	slowRecheck = time.Minute
-)
+// slowRecheck is how often a refusal or a move that waits is looked at again, since room and freshness come with no event.
+const slowRecheck = time.Minute
 
 // observation is all that bears on one Application.
 type observation struct {
@@ -168,8 +164,8 @@ func (p *planner) deliver() {
 	switch {
 	case err != nil:
 		problem = err.Error()
-	case len(l.App.String()) > maxKeyBytes:
-		problem = fmt.Sprintf("the namespace and the name are together over the limit of %d characters", maxKeyBytes-len(v1alpha1.ApplicationPrefix)-1)
+	case len(l.App.String()) > ledger.MaxKeyBytes:
+		problem = fmt.Sprintf("the namespace and the name are together over the limit of %d characters", ledger.MaxKeyBytes-len(v1alpha1.ApplicationPrefix)-1)
 	case problem != "":
 	case p.in.wait > 0:
 		p.recheckIn = p.in.wait

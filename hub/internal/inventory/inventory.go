@@ -5,6 +5,8 @@
 // agent for the whole Application, and holds that only until it is written.
 //
 // The status of a hub Application that Towline delivers comes back in the same way: see Statuses.
+//
+// The files mirrors*.go are about mirrors, and statuses*.go about those statuses.
 package inventory
 
 import (

@@ -10,6 +10,9 @@ import (
 	"towline.io/towline/api/v1alpha1"
 )
 
+// MaxKeyBytes is the bound on a key in FleetCluster's status.apps.
+const MaxKeyBytes = 320
+
 var prefixes = map[string]string{
 	v1alpha1.KindApplication:    v1alpha1.ApplicationPrefix,
 	v1alpha1.KindApplicationSet: "applicationset:",

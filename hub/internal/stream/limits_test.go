@@ -116,7 +116,7 @@ func TestDebtIsKeptAndPastItsCeilingEndsEveryStream(t *testing.T) {
 	pauses := make(chan time.Duration, 100)
 	server.clock = pausingClock{s.clock, pauses}
 	hubtest.Start(t, mgr)
-	refused := hello(&towlinev1.Report{App: strings.Repeat("a", maxAppNameBytes+1)})
+	refused := hello(&towlinev1.Report{App: strings.Repeat("a", ledger.MaxKeyBytes+1)})
 	refused.Status.Dropped = make([]string, 50_000)
 	wantEnd(t, s.dial(server, refused), codes.InvalidArgument)
 

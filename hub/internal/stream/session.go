@@ -12,13 +12,13 @@ import (
 	"k8s.io/utils/clock"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/internal/wire"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
 // The bounds of FleetCluster's schema, which a spoke must not be able to break.
 const (
-	maxAppNameBytes = 320
 	maxEpochBytes   = 16
 	maxVersionBytes = 64
 	maxCAIDBytes    = 16
@@ -124,8 +124,8 @@ func (s *session) absorb(update *towlinev1.Status) error {
 		delete(s.reports, app)
 	}
 	for _, r := range update.GetReports() {
-		if len(r.App) > maxAppNameBytes || len(r.Version.GetEpoch()) > maxEpochBytes || len(r.Refused.GetEpoch()) > maxEpochBytes || len(r.Digest) > maxVersionBytes {
-			return status.Errorf(codes.InvalidArgument, "a report's app may have %d bytes, its epoch %d and its digest %d", maxAppNameBytes, maxEpochBytes, maxVersionBytes)
+		if len(r.App) > ledger.MaxKeyBytes || len(r.Version.GetEpoch()) > maxEpochBytes || len(r.Refused.GetEpoch()) > maxEpochBytes || len(r.Digest) > maxVersionBytes {
+			return status.Errorf(codes.InvalidArgument, "a report's app may have %d bytes, its epoch %d and its digest %d", ledger.MaxKeyBytes, maxEpochBytes, maxVersionBytes)
 		}
 		if keep, err := s.makeRoom(r.App); err != nil {
 			return err

@@ -87,7 +87,8 @@ func checksum(live *unstructured.Unstructured) string {
 		status = maps.Clone(status)
 		conditions = slices.DeleteFunc(slices.Clone(conditions), func(c any) bool {
 			fields, _ := c.(map[string]any)
-			return fields["type"] == "InvalidSpecError" || fields["type"] == "UnknownError"
+			kind, _ := fields["type"].(string)
+			return writtenWhenSkipped(kind)
 		})
 		if status["conditions"] = conditions; len(conditions) == 0 {
 			delete(status, "conditions")

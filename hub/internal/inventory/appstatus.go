@@ -77,6 +77,11 @@ type condition struct {
 	LastTransitionTime string `json:"lastTransitionTime,omitempty"`
 }
 
+// writtenWhenSkipped reports whether the hub's Argo CD writes a type of condition even on an Application that it skips.
+func writtenWhenSkipped(kind string) bool {
+	return kind == "InvalidSpecError" || kind == "UnknownError"
+}
+
 type operationState struct {
 	Operation struct {
 		InitiatedBy initiator `json:"initiatedBy"`

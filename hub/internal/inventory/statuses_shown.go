@@ -53,9 +53,9 @@ func shownBy(status appStatus, operation bool) shown {
 		is.note = status.Conditions[i]
 	}
 	is.verdict = verdict(status.Sync.Status) != unknown || verdict(status.Health.Status) != unknown || is.note.Type == v1alpha1.ApplicationConditionReported
-	// The hub's Argo CD writes these two even on an Application that it skips, and would take turns with Towline for ever.
+	// With Argo CD's own conditions in the checksum, it and Towline would take turns for ever.
 	status.Conditions = slices.DeleteFunc(slices.Clone(status.Conditions), func(c condition) bool {
-		return isTowlines(c) || c.Type == "InvalidSpecError" || c.Type == "UnknownError"
+		return isTowlines(c) || writtenWhenSkipped(c.Type)
 	})
 	if status.Summary != nil && len(status.Summary.Images) == 0 {
 		status.Summary = nil
