@@ -33,7 +33,7 @@ cluster answered.`,
 		RunE:              s.connected(c.run),
 	}
 	s.clustersFlag(cmd, &c.options.Clusters, "Ask")
-	cmd.Flags().IntVar(&c.options.Limit, "limit", 200, "Without --cluster, ask at most this many clusters")
+	cmd.Flags().IntVar(&c.options.Limit, "limit", drift.DefaultLimit, "Without --cluster, ask at most this many clusters")
 	outputFlag(cmd, &c.format)
 	return exitsLikeDiff(cmd)
 }

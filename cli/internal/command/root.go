@@ -62,7 +62,7 @@ Exit codes: 0 for success and 1 for an error, unless a command's help says other
 		}
 		root.AddCommand(commands...)
 	}
-	group("See the fleet", s.get(), s.status(), s.history())
+	group("See the fleet", s.get(), s.status(), s.history(), s.dashboard())
 	group("Before a change", s.plan(), s.check())
 	group("Steer a rollout", s.promote(), s.pause(), s.resume(), s.abort(), s.retry(), s.undo())
 	group("Command Argo CD", s.sync(), s.refresh(), s.terminate())

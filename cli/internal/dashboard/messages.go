@@ -9,7 +9,7 @@
 //	POST api/apps/{namespace}/{name}/drift            driftReport; ?cluster= asks only that one
 //	POST api/actions                                  takes an action as it was offered, and returns a notice
 //
-// A question is a POST since it creates a FleetInspection. Any status but 200 comes with a notice.
+// A question is a POST since it creates a FleetInspection. A refusal or failure comes with a notice.
 package dashboard
 
 import (

@@ -18,6 +18,9 @@ import (
 // atOnce leaves most of a namespace's inspections to its other users.
 const atOnce = 16
 
+// DefaultLimit is the usual value of Options.Limit.
+const DefaultLimit = 200
+
 // Options choose the clusters to ask.
 type Options struct {
 	// Clusters are asked whatever their state. The default is those on which the app is neither healthy nor stale.
