@@ -17,7 +17,7 @@ export function offerButton(offer) {
 // The offer is the one that was on the page at the click, so a yes never applies to what has changed since.
 function confirmThenTake({ action, question }) {
   const dialog = byId("confirm");
-  show(byId("confirm-title"), `${label(action)} ${[action.namespace, action.name].filter(Boolean).join("/")}`);
+  show(byId("confirm-title"), `${label(action)}?`);
   show(byId("confirm-question"), question);
   show(byId("confirm-yes"), label(action));
   byId("confirm-yes").className = looks[action.verb] ?? "primary";

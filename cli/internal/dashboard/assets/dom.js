@@ -13,7 +13,7 @@ export function h(selector, ...content) {
   for (const [name, value] of Object.entries(attributes)) {
     if (present(value)) setAttribute(element, name, value);
   }
-  element.append(...content.flat(Infinity).filter(present));
+  element.append(...content.flat(Infinity).filter((child) => present(child) && child !== ""));
   return element;
 }
 
@@ -36,7 +36,7 @@ export function setChildren(parent, nodes) {
   }
 }
 
-const present = (value) => value !== false && value !== "" && value != null;
+const present = (value) => value !== false && value != null;
 
 const identity = (node) => `${node.nodeName} ${node.className} ${node.dataset?.key}`;
 

@@ -36,8 +36,7 @@ export function drawGrid(view) {
 function drawGroupMenu(clusters) {
   const keys = labelKeys(clusters);
   if (route.group) keys.add(route.group);
-  show(byId("group"), h("option", "nothing"), [...keys].sort(compare).map((key) => h("option", { value: key, "data-key": key }, key)));
-  byId("group").options[0].value = "";
+  show(byId("group"), ["", ...[...keys].sort(compare)].map((key) => h("option", { value: key, "data-key": key }, key || "nothing")));
   byId("group").value = route.group ?? "";
 }
 

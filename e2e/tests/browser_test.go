@@ -1,0 +1,133 @@
+//go:build e2e
+
+package tests
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"towline.io/towline/e2e/internal/labtest"
+)
+
+// page is `towline dashboard`, open in a headless Chromium of its own.
+type page struct {
+	t   *testing.T
+	ctx context.Context
+	url string
+	// stop ends the command and leaves the page open.
+	stop func()
+}
+
+// openDashboard opens the page at a route. The test fails if a script throws or breaks the content security policy.
+func openDashboard(t *testing.T, l *labtest.Lab, route string) *page {
+	t.Helper()
+	p := &page{t: t}
+	p.serve(l)
+
+	// chromedp finds the browser, runs it headless with no background traffic, and drops the sandbox only for root.
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1440, 900),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+	allocator, release := chromedp.NewExecAllocator(t.Context(), options...)
+	t.Cleanup(release)
+	ctx, closeTab := chromedp.NewContext(allocator)
+	p.ctx = ctx
+	if err := chromedp.Do(ctx); err != nil {
+		t.Fatalf("start Chromium, which `make browser` installs: %v", err)
+	}
+
+	console := chromedp.Console(ctx)
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		for message, err := range console {
+			if err == nil && (message.IsException() || message.Source == "security") {
+				t.Errorf("the page's console: %s", message)
+			}
+		}
+	})
+	t.Cleanup(func() { closeTab(); reading.Wait() })
+	p.do(chromedp.Navigate(p.url + "#" + route))
+	return p
+}
+
+func (p *page) serve(l *labtest.Lab) {
+	p.t.Helper()
+	cmd := exec.Command(labtest.Bin("towline"), "dashboard", "--kubeconfig="+l.Hub.Kubeconfig)
+	cmd.Env, cmd.Stderr = []string{"HOME=" + p.t.TempDir()}, p.t.Output()
+	stdout, err := cmd.StdoutPipe()
+	must(p.t, err)
+	must(p.t, cmd.Start())
+	p.stop = sync.OnceFunc(func() {
+		_ = cmd.Process.Signal(os.Interrupt) // if it has ended, Wait says how
+		if err := cmd.Wait(); err != nil {
+			p.t.Errorf("towline dashboard: %v", err)
+		}
+	})
+	p.t.Cleanup(p.stop)
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	must(p.t, err)
+	p.url = strings.TrimSpace(line)
+}
+
+func (p *page) do(actions ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	must(p.t, chromedp.Do(p.ctx, actions...))
+}
+
+func evaluate[T any](p *page, format string, args ...any) T {
+	p.t.Helper()
+	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
+	must(p.t, err)
+	return value
+}
+
+// shows waits until what a selector matches is visible and has each fragment in its text.
+func (p *page) shows(selector string, fragments ...string) {
+	p.t.Helper()
+	labtest.Eventually(p.t, func() error {
+		texts := evaluate[[]string](p, `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)`, selector)
+		if len(texts) == 0 {
+			return fmt.Errorf("the page has no %s:\n%s", selector, evaluate[string](p, "document.body.innerText"))
+		}
+		return mentions(strings.Join(texts, "\n"), fragments...)
+	})
+}
+
+// counts waits until a selector matches just so many elements.
+func (p *page) counts(selector string, want int) {
+	p.t.Helper()
+	labtest.Eventually(p.t, func() error {
+		if got := evaluate[int](p, `document.querySelectorAll(%q).length`, selector); got != want {
+			return fmt.Errorf("the page has %d of %s, want %d", got, selector, want)
+		}
+		return nil
+	})
+}
+
+// press works a control by keyboard, which unlike a click does not miss when an update moves it.
+func (p *page) press(selector string) {
+	p.t.Helper()
+	p.shows(selector)
+	p.do(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent("\r"))
+}
+
+// confirm presses an action's button, checks the question and says yes.
+func (p *page) confirm(verb string, fragments ...string) {
+	p.t.Helper()
+	p.press(button(verb))
+	p.shows("#confirm", fragments...)
+	p.press("#confirm-yes")
+}
+
+func button(verb string) string { return fmt.Sprintf("button[data-key=%q]", verb) }
+func card(title string) string  { return fmt.Sprintf("section[data-key=%q]", title) }
+func cell(cluster, shape string) string {
+	return fmt.Sprintf("#cell-%s[data-shape=%q]", cluster, shape)
+}
