@@ -4,6 +4,8 @@ package tests
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,7 +39,33 @@ func TestQuietLabWritesOnlyLeases(t *testing.T) {
 		if leases == 0 {
 			return fmt.Errorf("the audit log has none of the hub's Leases in %s, so it proves nothing", quiet)
 		}
-		return nil
+		return loggedSince(t, l, time.Now().Add(-quiet), "hub-1", "agent-spoke-1", "agent-spoke-2")
 	})
 	a.expect(steady)
+
+	// By now the hub has started, enrolled clusters and raced other writers, none of which needs an operator.
+	noise := regexp.MustCompile(`level=ERROR .*(object has been modified|context canceled).*|.*(Starting EventSource|OwnerReferences is not set).*`)
+	if line := noise.FindString(l.Log(t, "hub-1")); line != "" {
+		t.Errorf("the hub logged: %s", line)
+	}
+}
+
+// loggedSince returns a line that is newer than since. One that is not structured fails the test.
+func loggedSince(t *testing.T, l *labtest.Lab, since time.Time, processes ...string) error {
+	t.Helper()
+	structured := regexp.MustCompile(`^time=(\S+) level=(INFO|WARN|ERROR) msg=`)
+	for _, process := range processes {
+		for line := range strings.Lines(l.Log(t, process)) {
+			match := structured.FindStringSubmatch(line)
+			if match == nil {
+				t.Fatalf("%s logged a line with no time or level: %s", process, line)
+			}
+			at, err := time.Parse(time.RFC3339, match[1])
+			must(t, err)
+			if at.After(since) {
+				return fmt.Errorf("%s logged at rest: %s", process, line)
+			}
+		}
+	}
+	return nil
 }
