@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -17,14 +18,19 @@ type Shared struct {
 	start func() error
 	// idle holds the real spokes that no test has borrowed.
 	idle chan *Cluster
+	// seats holds a token for each guest that is running.
+	seats chan struct{}
 	// guests counts the tests that joined or borrowed. Owners wait for them all, then take turns.
 	guests sync.WaitGroup
 	owner  sync.Mutex
 }
 
+// seatsPerCore bounds a lab's running guests. All at once, they starve its API server until requests time out.
+const seatsPerCore = 7
+
 // Share describes a lab by the flags of `up`. Pass it to Main.
 func Share(flags ...string) *Shared {
-	s := &Shared{}
+	s := &Shared{seats: make(chan struct{}, seatsPerCore*runtime.GOMAXPROCS(0))}
 	s.start = sync.OnceValue(func() error {
 		var output strings.Builder
 		if err := s.lab.up(&output, flags); err != nil {
@@ -63,6 +69,8 @@ func (s *Shared) Join(t *testing.T) *Lab {
 	s.guests.Add(1) // before t.Parallel, so every guest is counted by the time that an owner runs
 	t.Cleanup(s.guests.Done)
 	t.Parallel()
+	s.seats <- struct{}{}
+	t.Cleanup(func() { <-s.seats })
 	return s.running(t)
 }
 
