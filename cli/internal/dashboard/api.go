@@ -15,7 +15,6 @@ import (
 	"towline.io/towline/cli/internal/drift"
 	"towline.io/towline/cli/internal/output"
 	"towline.io/towline/cli/internal/view"
-	"towline.io/towline/cli/internal/why"
 	"towline.io/towline/internal/answer"
 )
 
@@ -74,8 +73,10 @@ func (f *fleet) appClusters(r *http.Request) (clusters answer.Clusters, err erro
 	return clusters, err
 }
 
-func (f *fleet) why(r *http.Request) (answer.Why, error) {
-	return why.Ask(r.Context(), f.hub, r.PathValue("namespace"), r.PathValue("name"), r.PathValue("cluster"))
+func (f *fleet) why(r *http.Request) (chain answer.Why, err error) {
+	question := v1alpha1.FleetInspectionSpec{Question: v1alpha1.QuestionWhy, Application: r.PathValue("name"), Cluster: r.PathValue("cluster")}
+	err = f.hub.Ask(r.Context(), r.PathValue("namespace"), question, &chain)
+	return chain, err
 }
 
 func (f *fleet) drift(r *http.Request) (driftReport, error) {
