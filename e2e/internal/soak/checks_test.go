@@ -91,9 +91,10 @@ func TestACheckThatWasNeverMadeFailsTheRun(t *testing.T) {
 		}
 	}
 	wantError(t, "the shortest run", made.allMade(minDuration), "")
-	wantError(t, "a minute", made.allMade(time.Minute), "delays no other")
+	wantError(t, "a minute", made.allMade(time.Minute), "")
+	wantError(t, "a long run", made.allMade(longRun), "delays no other")
 	made.judge(undelayed, 1, nil)
-	wantError(t, "all", made.allMade(time.Minute), "")
+	wantError(t, "all", made.allMade(longRun), "")
 }
 
 func TestTailWaitsForTheEndOfALine(t *testing.T) {

@@ -74,7 +74,9 @@ func (r *run) finish(ctx context.Context) error {
 
 	var alone, beside []time.Duration
 	r.locked(func() { alone, beside = r.spells.delays(r.timed, r.history.arrivals) })
-	r.judge(undelayed, len(beside), notDelayed(alone, beside))
+	if r.Duration >= longRun { // a short run's few edits time the machine more than the hub
+		r.judge(undelayed, len(beside), notDelayed(alone, beside))
+	}
 	r.note("median from an edit to a bystander: %s of %d beside a misbehaving spoke, %s of %d otherwise",
 		median(beside), len(beside), median(alone), len(alone))
 	return errors.Join(r.collect(), r.checkProcesses(), r.allMade(r.Duration))

@@ -78,7 +78,7 @@ func (t *tally) allMade(lasted time.Duration) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, c := range checks {
-		if excused := lasted < time.Minute && (c == undelayed || c == bounded); t.made[c] == 0 && !excused {
+		if excused := c == bounded && lasted < time.Minute || c == undelayed && lasted < longRun; t.made[c] == 0 && !excused {
 			err = errors.Join(err, fmt.Errorf("the run never checked that %s", c[2:]))
 		}
 	}
