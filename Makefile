@@ -13,7 +13,7 @@ programs := ./cli/cmd/towline ./hub/cmd/towline-hub ./agent/cmd/towline-agent ./
 stamp := -X towline.io/towline/internal/version.stamp=$(VERSION)
 release-build := go build -trimpath -buildvcs=false -ldflags '-s -w $(stamp)'
 
-.PHONY: help build install tools browser test test-unit test-e2e test-long fuzz demo bench soak dist image generate lint
+.PHONY: help build install tools browser promtool test test-unit test-e2e test-long fuzz demo bench soak dist image generate lint
 # Each step already uses every core.
 .NOTPARALLEL:
 
@@ -32,12 +32,15 @@ tools: ## Install the lab's servers and CRDs into $TOWLINE_TOOLS (default: towli
 browser: ## Install Chromium for the dashboard's tests, unless it or Chrome is there
 	@$(install) browser
 
+promtool: ## Install promtool for the tests of the alerts
+	@$(install) promtool
+
 test: test-unit test-e2e ## Run every test
 
-test-unit: tools ## Run the packages' tests, some against a real API server
+test-unit: tools promtool ## Run the packages' tests, some against a real API server
 	go test -p 2 ./...
 
-test-e2e: tools browser build ## Run the end-to-end tests in the lab
+test-e2e: tools browser promtool build ## Run the end-to-end tests in the lab
 	go test -tags e2e -count=1 -p 1 -timeout 40m ./e2e/tests/...
 
 test-long: tools browser build ## Run the end-to-end tests that take many minutes

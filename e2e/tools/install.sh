@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs pinned tools outside the checkout, where internal/toolcache finds them.
 #
-#   install.sh lab | browser | generate | lint   installs what the lab, the dashboard's tests or that make target needs
-#   install.sh dir                               prints the folder: $TOWLINE_TOOLS, else towline in the user's cache
+#   install.sh lab | generate | lint   installs what the lab, `make generate` or `make lint` needs
+#   install.sh browser | promtool      installs what the tests of the dashboard or of the alerts need
+#   install.sh dir                     prints the folder: $TOWLINE_TOOLS, else towline in the user's cache
 #
 # Each tool is made in a private folder under store/, and only then given a name that includes a hash of its pins.
 # So a run that finds the name has nothing to do, and runs that overlap or are interrupted need no lock.
@@ -12,7 +13,6 @@ export CGO_ENABLED=0 GOWORK=off
 # The other pins are the go.mod files beside this script.
 conda_lab=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 redis-server=8.8.0 kubernetes-helm=4.2.0 kustomize=5.8.1)
 olm_api=github.com/operator-framework/api@v0.47.1
-prometheus_version=2.34.0
 buf_version=1.66.0
 golangci_lint_version=2.12.2
 
@@ -147,29 +147,6 @@ install_helm() {
 	fi
 }
 
-# debian_promtool unpacks the package, since installing it would start a Prometheus. Newer releases have a smaller one.
-debian_promtool() {
-	(cd "$work" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; }) ||
-		die "apt-get could not download promtool: run 'sudo apt-get update', or put promtool on PATH."
-	dpkg-deb --extract "$work"/*.deb "$out"
-	rm "$work"/*.deb
-}
-
-# install_promtool takes a package, since its source needs every cloud's SDK.
-install_promtool() {
-	if have micromamba && [[ $(uname -sm) == 'Linux x86_64' ]]; then
-		store promtool "" conda_create "prometheus=$prometheus_version"
-		link "$stored/bin/promtool"
-	elif ! have promtool && have apt-get; then
-		store promtool "" debian_promtool
-		link "$stored/usr/bin/promtool"
-	else
-		have promtool || ! have brew || brew install prometheus </dev/null || true
-		have promtool || die "The tests of the alerts need promtool on PATH: install Prometheus and run this again."
-		link "$(command -v promtool)"
-	fi
-}
-
 # crds PROJECT PINS COMMAND makes crds/PROJECT hold the files that COMMAND writes, replacing each in one step.
 crds() {
 	local dir=$root/crds/$1 file
@@ -226,7 +203,6 @@ lab() {
 		from_module kustomize kustomize sigs.k8s.io/kustomize/kustomize/v5
 	fi
 	install_helm
-	install_promtool
 	# Packaged etcd is 3.4, which cannot tell a watch on a quiet resource that it is up to date.
 	from_module etcd etcd go.etcd.io/etcd/server/v3
 	from_module argocd argocd github.com/argoproj/argo-cd/v3/cmd
@@ -247,6 +223,31 @@ browser() {
 	have_browser || die "the dashboard's tests need Chromium or Chrome: install one (such as with 'sudo apt-get install chromium') and run this again."
 }
 
+# debian_promtool needs no root, and only unpacks the package, since installing it would start a Prometheus.
+debian_promtool() (
+	cd "$work"
+	mkdir -p lists/partial
+	apt=(apt-get -qq -o "Dir::State::lists=$work/lists" -o "Dir::Cache=$work/lists" -o "APT::Sandbox::User=$(id -un)")
+	"${apt[@]}" update || say "apt-get update failed; trying the package lists that came"
+	# Newer releases have it as a package of its own.
+	"${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus
+	dpkg-deb --extract ./*.deb all
+	install -D all/usr/bin/promtool "$out/promtool"
+	rm -rf all lists ./*.deb
+)
+
+# conda-forge's Prometheus has no promtool, and building it takes every cloud's SDK.
+promtool() {
+	if ! type -P promtool >/dev/null && have apt-get; then
+		store promtool "" debian_promtool
+		link "$stored/promtool"
+		return
+	fi
+	type -P promtool >/dev/null || ! have brew || brew install prometheus </dev/null || true
+	type -P promtool >/dev/null || die "the alerts' tests need promtool on PATH: install Prometheus and run this again."
+	link "$(type -P promtool)"
+}
+
 generate() {
 	install_helm
 	from_release buf $buf_version github.com/bufbuild/buf/cmd/buf
@@ -261,10 +262,10 @@ lint() {
 
 case ${1:-} in
 dir) echo "$root" ;;
-lab | browser | generate | lint)
+lab | browser | promtool | generate | lint)
 	have go && have git || die "go and git must be on PATH."
 	mkdir -p "$root/bin" "$root/store"
 	"$1"
 	;;
-*) die "usage: install.sh lab | browser | generate | lint | dir" ;;
+*) die "usage: install.sh lab | browser | promtool | generate | lint | dir" ;;
 esac
