@@ -38,7 +38,7 @@ func TestDashboardSteersARollout(t *testing.T) {
 	p.shows("#confirm", s.id())
 	p.do(chromedp.KeyEvent(kb.Enter))
 	p.confirm("pause")
-	p.shows(button("resume"))
+	p.shows("#overview:focus " + button("resume")) // the focus stays near the button that has gone
 	s.await(rollout(2, v1alpha1.PhasePaused), s.rest.given(s.first))
 	if gate, ok := s.hub.Annotations[v1alpha1.AnnotationPromote]; ok {
 		t.Fatalf("gate %s was promoted without a yes", gate)

@@ -10,7 +10,7 @@ const label = ({ verb }) => verb[0].toUpperCase() + verb.slice(1);
 
 export function offerButton(offer) {
   return h(`button.${looks[offer.action.verb] ?? "plain"}`,
-    { "data-key": offer.action.verb, disabled: isOld() && "disabled", onclick: () => confirmThenTake(offer) },
+    { "data-key": offer.action.verb, "aria-disabled": isOld() && "true", onclick: () => isOld() || confirmThenTake(offer) },
     label(offer.action));
 }
 

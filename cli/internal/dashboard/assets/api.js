@@ -11,13 +11,19 @@ export async function request(segments, options) {
   throw new Error(notice.message ?? `The dashboard's server answered ${response.status}.`);
 }
 
-// A Question holds the answer about one subject at a time: pending, and either value or error, as of answered.
+// After this many milliseconds a failed question is asked again, and an answer that nobody followed is dropped.
+const patience = 10000;
+
+// A Question is about one subject at a time. It has the last value, as of answered, and the error of the last try.
+// While it is being asked, pending says since when.
 export class Question {
   #method;
   #pause;
   #segments = [];
   #basis;
   #abort;
+  #followed;
+  #settled;
 
   // pause is the least time between an answer and asking again unbidden, in milliseconds.
   constructor(method, pause) {
@@ -29,14 +35,26 @@ export class Question {
     return segments.join("/") === this.#segments.join("/");
   }
 
-  // follow asks if the subject is new, or if basis, which is whatever the answer depends on, has changed.
+  // follow is called at each drawing. It asks again once basis, which is whatever the answer depends on, has changed.
   follow(segments, ...basis) {
-    const due = () => !this.pending && now() - this.answered >= this.#pause;
-    if (!this.isAbout(segments) || (due() && basis.some((item, i) => item !== this.#basis[i]))) {
+    if (Date.now() - this.#followed > patience) this.#segments = [];
+    this.#followed = Date.now();
+    if (!this.isAbout(segments) || this.#isDue(basis)) {
       this.#basis = basis;
       this.ask(segments);
     }
     return this;
+  }
+
+  #isDue(basis) {
+    if (this.pending) return false;
+    const waited = Date.now() - this.#settled;
+    return (this.error && waited >= patience) || (waited >= this.#pause && basis.some((item, i) => item !== this.#basis[i]));
+  }
+
+  // isLate reports whether the value is out of date and its successor is slow to come.
+  get isLate() {
+    return Boolean(this.pending) && Date.now() - this.pending > patience / 2;
   }
 
   async ask(segments = this.#segments) {
@@ -44,14 +62,15 @@ export class Question {
     this.#segments = segments;
     this.#abort?.abort();
     const { signal } = (this.#abort = new AbortController());
-    this.pending = true;
+    this.pending = Date.now();
     redraw();
-    const [value, error] = await request(segments, { method: this.#method, signal }).then(
-      (value) => [value],
-      (error) => [undefined, error.message],
+    const outcome = await request(segments, { method: this.#method, signal }).then(
+      (value) => ({ value, answered: now(), error: undefined }),
+      (error) => ({ error: error.message }),
     );
     if (signal.aborted) return;
-    Object.assign(this, { value, error, pending: false, answered: now() });
+    Object.assign(this, outcome, { pending: undefined });
+    this.#settled = Date.now();
     redraw();
   }
 }

@@ -15,10 +15,11 @@ export function standing({ ready, paused, status }) {
   if (status.heldRemoval) return ["waiting", "Removal held"];
   if (shapeOf(phase) === "failed") return ["failed", words(phase)];
   if (status.summary.failed > 0) return ["failed", "Failing"];
+  // A wave stalls for want of fresh reports, which is no failure.
+  if (status.conditions?.some((c) => c.type === "Stalled" && c.status === "True")) return [phase === "Stalled" ? "stale" : "failed", "Stalled"];
   if (paused) return ["waiting", "Paused"];
   if (phase && phase !== "Completed") return [shapeOf(phase), words(phase)];
   if (ready === "True") return ["healthy", "Ready"];
-  if (status.conditions?.some((c) => c.type === "Stalled" && c.status === "True")) return ["failed", "Stalled"];
   return ready === "False" ? ["progressing", "Not ready"] : ["stale", "Unknown"];
 }
 

@@ -21,21 +21,39 @@ export function appView(id) {
     const text = fleet.hub.loading ? "Reading the hub…" : "There is no such app, or you may not read it.";
     return { overview: h("div.title", h("h1", id), h("p.quiet", text)), clusters: () => [], basis: [] };
   }
-  const { down } = fleet.hub;
-  const { value } = members.follow(["apps", app.namespace, app.name, "clusters"], app);
+  const { value, error, isLate } = members.follow(["apps", app.namespace, app.name, "clusters"], app);
+  const unknown = Boolean(fleet.hub.down || error);
   const removals = [...fleet.removals.values()].filter((r) => r.kind === "FleetApplication" && `${r.namespace}/${r.name}` === id);
   return {
     overview: [title(app), tiles(app.status.summary), removals.map(heldRemoval), rollout(app.status)],
-    clusters: () => (value?.clusters ?? []).map((c) => ({ ...fleet.clusters.get(c.name), ...c, ...(down && { state: "Stale" }) })),
-    basis: [value, down],
-    note: members.error
-      ? h("div.toolbar", problem(members), askButton(members, () => members.ask()))
-      : !value && h("p.quiet", "Asking the hub…"),
+    clusters: () => (value ? cells(app.status, value.clusters ?? [], unknown) : []),
+    basis: [app, value, unknown],
+    note: error || isLate || !value
+      ? h("div.toolbar", problem(members) ?? h("p.quiet", "Waiting for the hub."), askButton(members, () => members.ask()))
+      : shortfall(app.status, value.clusters ?? []),
     details: [attention(app.status), history(app.status), drift(app)],
   };
 }
 
+// The answer lacks the clusters that were never given the app, of which the status names the worst.
+const named = (status, answer) => new Map([...(status.clusters ?? []), ...answer].map((c) => [c.name, c]));
+
+// cells lets what is known live overrule the answer.
+function cells(status, answer, unknown) {
+  return [...named(status, answer).values()].map((c) => {
+    const live = fleet.clusters.get(c.name);
+    const stale = c.state !== "Skipped" && (unknown || (live && live.link !== "Connected"));
+    return { ...live, ...c, ...(stale && { state: "Stale", layer: "" }) };
+  });
+}
+
+function shortfall(status, answer) {
+  const missing = answer.length < status.summary.selected && status.summary.selected - named(status, answer).size;
+  return missing > 0 && h("p.quiet", `Not shown: ${count(missing, "selected cluster")} that the hub has not given this app.`);
+}
+
 function title(app) {
+  const unpinned = app.status.conditions?.find((c) => c.type === "Pinned" && c.status === "False");
   const [shape, text] = standing(app);
   const { selected, updated, leaving } = app.status.summary;
   return h("div.title",
@@ -47,7 +65,8 @@ function title(app) {
       `${number(updated)} of ${count(selected, "cluster")} updated`,
       leaving > 0 && `${number(leaving)} leaving`,
       app.message !== app.status.rollout?.message && app.message,
-    ].filter(Boolean).join(" · ")));
+    ].filter(Boolean).join(" · ")),
+    unpinned && h("p", h("b", "Not pinned: "), unpinned.message));
 }
 
 const pins = (revision) => revision?.sources?.map((source) => h("code.chip", { title: source.repoURL }, pin(source)));
@@ -67,16 +86,16 @@ function rollout({ rollout, history }) {
 function attention({ clusters }) {
   if (!clusters?.length) return null;
   return section("Needs attention", h("span.quiet", "worst first"), table(["Cluster", "State", "Since", "Reason"],
-    clusters.map((c) => [h("a", { href: href({ cluster: c.name }) }, c.name), badge(c.state), c.since && when(c.since), reason(c)])));
+    clusters, (c) => c.name, (c) => [h("a", { href: href({ cluster: c.name }) }, c.name), badge(c.state), c.since && when(c.since), reason(c)]));
 }
 
 function history({ history, revision, stableRevision }) {
   if (!history?.length) return null;
-  return section("History", null, table(["Revision", "Outcome", "Created", "Sources", "Notes"], history.map((r) => [
+  return section("History", null, table(["Revision", "Outcome", "Created", "Sources", "Notes"], history, (r) => r.number, (r) => [
     [h("b", r.number), r.number === revision && h("span.chip", "current"), r.number === stableRevision && h("span.chip", "stable")],
     badge(r.phase),
     when(r.created),
     pins(r),
     [r.copyOf && `Copy of revision ${r.copyOf}.`, r.restorable && "Restorable.", r.message].filter(Boolean).join(" "),
-  ])));
+  ]));
 }

@@ -20,7 +20,12 @@ export function h(selector, ...content) {
 // show gives an element new content. It keeps the nodes that are still wanted, so that an update takes away neither
 // the focus nor a selection. Siblings that come and go are told apart by data-key.
 export function show(element, ...content) {
+  const focused = element.contains(document.activeElement) && document.activeElement;
   morph(element, h("div", content));
+  // A node that is moved loses the focus. That of one that has gone passes to the region around it.
+  if (focused && focused !== document.activeElement) {
+    (focused.isConnected ? focused : (element.closest("[tabindex]") ?? byId("overview"))).focus({ preventScroll: true });
+  }
 }
 
 // setChildren moves no node that is already in its place.

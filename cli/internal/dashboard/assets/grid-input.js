@@ -24,7 +24,16 @@ export function listenToGrid() {
   };
 }
 
-const current = () => (cursor?.isConnected ? cursor : (cellOf(route.cluster) ?? first(grid)));
+// keepCursor follows a drawing, which may have replaced or removed the cursor's cell.
+export function keepCursor() {
+  if (cursor?.isConnected) return;
+  grid.removeAttribute("aria-activedescendant");
+  if (!grid.matches(":focus-visible")) return;
+  label(null);
+  moveTo(current());
+}
+
+const current = () => cellOf(cursor?.dataset.name) ?? cellOf(route.cluster) ?? first(grid);
 
 const first = (box) => box?.querySelector(".cell");
 const last = (box) => box?.lastChild.lastChild;

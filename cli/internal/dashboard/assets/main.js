@@ -7,7 +7,7 @@ import { banners, connection } from "./connection.js";
 import { byId, show } from "./dom.js";
 import { fleetView } from "./fleet-view.js";
 import { follow, isOld } from "./fleet.js";
-import { listenToGrid } from "./grid-input.js";
+import { keepCursor, listenToGrid } from "./grid-input.js";
 import { drawGrid } from "./grid.js";
 import { drawWith, redraw } from "./redraw.js";
 import { adjust, go, route } from "./route.js";
@@ -26,6 +26,7 @@ function draw() {
   show(byId("overview"), view.overview);
   show(byId("grid-note"), view.note);
   drawGrid(view);
+  keepCursor();
   show(byId("details"), view.details);
   drawPanel();
 }

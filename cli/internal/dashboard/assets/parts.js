@@ -8,10 +8,10 @@ export function section(title, controls, ...content) {
   return h("section.card", { "data-key": title }, h("div.toolbar", h("h2", title), controls), content);
 }
 
-export function table(columns, rows) {
+export function table(columns, items, keyOf, cellsOf) {
   return h("table",
     h("thead", h("tr", columns.map((column) => h("th", { scope: "col" }, column)))),
-    h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))))));
+    h("tbody", items.map((item) => h("tr", { "data-key": keyOf(item) }, cellsOf(item).map((cell) => h("td", cell))))));
 }
 
 // facts lists the terms that have a value.

@@ -12,7 +12,7 @@ export function why(app, cluster) {
   chain.follow(["apps", app.namespace, app.name, "why", cluster], app, fleet.clusters.get(cluster));
   return section("Why", askButton(chain, () => chain.ask()),
     problem(chain),
-    chain.value && [verdict(app, chain.value.links), h("ol.chain", chain.value.links.map(link))]);
+    !chain.error && chain.value && [verdict(app, chain.value.links), h("ol.chain", chain.value.links.map(link))]);
 }
 
 function link({ name, state, message }) {
