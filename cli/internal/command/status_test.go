@@ -145,9 +145,8 @@ func TestLeasesAreJudgedByTheServersClock(t *testing.T) {
 	f.run(1, "status", "orders").logs("no hub is running")
 }
 
-func TestTeamWithRightsInItsNamespaceOnly(t *testing.T) {
-	f := newFixture(t)
-	f.app("orders", ready)
+// becomeReader leaves the user no right but to read the apps of the namespace, which must have one named orders.
+func (f *fixture) becomeReader() {
 	name := metav1.ObjectMeta{Namespace: f.ns, Name: "reader"}
 	f.create(&rbacv1.Role{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
 		{APIGroups: []string{"towline.io"}, Resources: []string{"fleetapplications"}, Verbs: []string{"get", "list", "watch"}},
@@ -160,13 +159,19 @@ func TestTeamWithRightsInItsNamespaceOnly(t *testing.T) {
 	kubeconfig, err := user.KubeConfig()
 	f.must(err)
 	f.useKubeconfig(kubeconfig)
-	apitest.Eventually(t, func() error {
+	apitest.Eventually(f, func() error {
 		run := f.start("get", "apps")
 		<-run.done
-		return run.out.holds("orders True")
+		return run.out.holds("orders")
 	})
+}
+
+func TestTeamWithRightsInItsNamespaceOnly(t *testing.T) {
+	f := newFixture(t)
+	f.app("orders", ready)
+	f.becomeReader()
 	const warning = "cannot tell whether a hub is running"
-	f.run(0, "get", "apps").logs(warning)
+	f.run(0, "get", "apps").prints("orders True").logs(warning)
 	f.run(0, "status", "orders", "-o", "json").logs(warning)
 	f.run(1, "get", "clusters").logs("ask the hub's administrator")
 	f.run(1, "delete", "orders").logs("forbidden")
