@@ -116,14 +116,14 @@ tests:
 - name: a failure outlasts a change of leader, and stale is not failed
   interval: 1m
   input_series:
-  - {series: 'towline_app_clusters{application="shop/orders", state="Failed", instance="a"}', values: '2x9 stale'}
-  - {series: 'towline_app_clusters{application="shop/orders", state="Failed", instance="b"}', values: '_x10 2x10'}
+  - {series: 'towline_app_clusters{application="shop/orders", state="Failed", instance="a"}', values: '2x16 stale'}
+  - {series: 'towline_app_clusters{application="shop/orders", state="Failed", instance="b"}', values: '_x19 2x10'}
   - {series: 'towline_app_clusters{application="shop/pay", state="Failed"}', values: '0x20'}
   - {series: 'towline_app_clusters{application="shop/pay", state="Stale"}', values: '9x20'}
   alert_rule_test:
   - {alertname: TowlineAppFailing, eval_time: 14m}
   - alertname: TowlineAppFailing
-    eval_time: 15m
+    eval_time: 25m
     exp_alerts:
     - exp_labels: {severity: warning, application: shop/orders}
       exp_annotations:
@@ -208,3 +208,61 @@ tests:
       exp_annotations:
         summary: A controller of the hub keeps failing.
         description: The controller enrollment has had errors for half an hour.
+- name: one restart is quiet, and so is another program
+  interval: 1m
+  input_series:
+  - {series: 'towline_build_info{job="towline", instance="a"}', values: '1x15 stale'}
+  - {series: 'process_start_time_seconds{job="towline", instance="a"}', values: '1x4 2x4 3x4 4 stale'}
+  - {series: 'process_start_time_seconds{job="other", instance="a"}', values: '1+1x20'}
+  alert_rule_test:
+  - {alertname: TowlineHubRestarting, eval_time: 12m}
+  - alertname: TowlineHubRestarting
+    eval_time: 18m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations:
+        summary: A Towline hub replica keeps restarting.
+        description: A replica has restarted 3 times in 30 minutes. Other alerts may never get to fire.
+- name: stale clusters within an app's tolerance are quiet
+  interval: 1m
+  input_series:
+  - {series: 'towline_app_clusters{application="shop/orders", state="Stale"}', values: '50x40'}
+  - {series: 'towline_app_state{application="shop/orders", state="Unknown"}', values: '1x40'}
+  - {series: 'towline_app_clusters{application="shop/pay", state="Stale"}', values: '3x40'}
+  - {series: 'towline_app_state{application="shop/pay", state="Unknown"}', values: '0x40'}
+  alert_rule_test:
+  - {alertname: TowlineAppStale, eval_time: 29m}
+  - alertname: TowlineAppStale
+    eval_time: 30m
+    exp_alerts:
+    - exp_labels: {severity: warning, application: shop/orders}
+      exp_annotations:
+        summary: Too few clusters report to tell how an app stands.
+        description: shop/orders is stale on 50 of its clusters.
+- name: a short outage of Git is quiet
+  interval: 1m
+  input_series:
+  - {series: 'towline_app_sources_unresolved{application="shop/orders"}', values: '1x40'}
+  - {series: 'towline_app_sources_unresolved{application="shop/pay"}', values: '1x20 0x20'}
+  alert_rule_test:
+  - {alertname: TowlineAppSourcesUnresolved, eval_time: 29m}
+  - alertname: TowlineAppSourcesUnresolved
+    eval_time: 30m
+    exp_alerts:
+    - exp_labels: {severity: warning, application: shop/orders}
+      exp_annotations:
+        summary: The hub cannot read an app's repository.
+        description: A push does not roll out to shop/orders.
+- name: an order is never answered
+  interval: 1m
+  input_series:
+  - {series: 'towline_oldest_unacknowledged_order_seconds', values: '0+60x20'}
+  alert_rule_test:
+  - {alertname: TowlineOrderUnacknowledged, eval_time: 10m}
+  - alertname: TowlineOrderUnacknowledged
+    eval_time: 12m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations:
+        summary: A connected agent does not answer an order.
+        description: An order has gone unanswered for 12m 0s.

@@ -197,7 +197,7 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 			Namespace: o.namespace, ArgoCDNamespace: o.argoCDNamespace, Fleet: view, Ledgers: ledgers, Tenancy: rules,
 		}),
 		inspection.Setup(mgr, inspection.Options{Namespace: o.namespace, Fleet: view, Replica: self, Ledgers: ledgers, Spokes: spokes, Answerers: answerers}),
-		metrics.Setup(mgr, metrics.Options{Fleet: view, Ledgers: ledgers, Expiries: authority.Expiries, CertLifetime: o.certLifetime}),
+		metrics.Setup(mgr, metrics.Options{Fleet: view, Ledgers: ledgers, Expiries: authority.Expiries, CertLifetime: o.certLifetime, LongestWait: server.LongestWait}),
 		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster, Server: server}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),

@@ -21,7 +21,7 @@ func (s sink) clusters(clusters []fleet.Cluster) {
 	links := map[string]int32{"Fresh": 0, "NotReconciling": 0, "Silent": 0, "NeverConnected": 0, "Revoked": 0}
 	applications := map[string]int32{"Healthy": 0, "Progressing": 0, "Failed": 0, "Stale": 0, "Skipped": 0}
 	for _, c := range clusters {
-		if c.Enrollment() == "" {
+		if c.Enrollment() == "" || c.Forgotten() {
 			continue
 		}
 		links[linkState(c)]++

@@ -23,6 +23,7 @@ const cacheTimeout = 5 * time.Second
 
 var (
 	buildInfo    = gauge("towline_build_info", "Always 1, with the hub's version.", "version")
+	longestWait  = gauge("towline_oldest_unacknowledged_order_seconds", "How long this replica has awaited a connected agent's report on an order.")
 	hubExpiry    = gauge("towline_hub_certificate_expiry_timestamp_seconds", "When a CA, or the administrator's serving certificate, expires.", "certificate")
 	certLifetime = gauge("towline_cluster_certificate_lifetime_seconds", "How long the certificates last that the hub gives to agents.")
 )
@@ -34,6 +35,8 @@ type Options struct {
 	// Expiries has the hub's own certificates, by name.
 	Expiries     func() map[string]time.Time
 	CertLifetime time.Duration
+	// LongestWait is the age of this replica's oldest unacknowledged order.
+	LongestWait func() time.Duration
 }
 
 // collector speaks for the fleet only on the leader, so that a sum over the replicas counts nothing twice.
@@ -63,6 +66,7 @@ func (*collector) Describe(chan<- *prometheus.Desc) {}
 func (c *collector) Collect(series chan<- prometheus.Metric) {
 	out := sink(series)
 	out.set(buildInfo, 1, version.String())
+	out.set(longestWait, c.LongestWait().Seconds())
 	if !c.leading.Load() {
 		return
 	}

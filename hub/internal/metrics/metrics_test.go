@@ -3,6 +3,7 @@ package metrics
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,6 +13,7 @@ import (
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/internal/version"
 )
 
 // expect compares the series that are not zero, each as its name and its labels' values.
@@ -63,6 +65,7 @@ func TestClusters(t *testing.T) {
 		cluster("argocd-down", false, `status: {link: {claim: 1}, conditions: [{type: Connected, status: "True"}, {type: Fresh, status: "False"}]}`),
 		cluster("new", false, `{}`),
 		cluster("revoked", false, `{spec: {revoked: true}, status: {link: {claim: 1, lastContact: "1970-01-01T00:01:00Z"}}}`),
+		cluster("forgotten", false, `{metadata: {annotations: {towline.io/forget: "1"}}, status: {link: {claim: 1, lastContact: "1970-01-01T00:01:00Z"}}}`),
 		{Name: "unenrolled", Fleet: &v1alpha1.FleetCluster{}},
 		{Name: "just-deleted"},
 	}
@@ -77,23 +80,24 @@ func TestApps(t *testing.T) {
 	apps := decode[[]v1alpha1.FleetApplication](t, `
 - metadata: {namespace: a, name: done}
   status:
-    conditions: [{type: Ready, status: "True"}]
+    conditions: [{type: Ready, status: "True"}, {type: Pinned, status: "False", reason: Unresolved}]
     summary: {healthy: 2, updated: 2}
     rollout: {phase: Completed, waves: [{name: all, clusters: 2, healthy: 2}]}
 - metadata: {namespace: a, name: edited, generation: 2}
   status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}
 - metadata: {namespace: a, name: failing}
-  status: {conditions: [{type: Ready, status: "False"}], summary: {failed: 1}}
+  status: {conditions: [{type: Ready, status: "False"}, {type: Pinned, status: "False", reason: PinningOff}], summary: {failed: 1}}
 - metadata: {namespace: a, name: unheard}
-  status: {conditions: [{type: Ready, status: Unknown}], summary: {stale: 3}}
+  status: {conditions: [{type: Ready, status: Unknown}, {type: Reconciling, status: "True"}], summary: {stale: 3}}
 - metadata: {namespace: a, name: stuck}
   status:
     conditions: [{type: Stalled, status: "True"}, {type: Reconciling, status: "True"}]
     rollout: {phase: Stalled, waves: [{name: remaining, clusters: 3, stale: 2}, {name: remaining, clusters: 4}]}`)
 	expect(t, func(s sink) { s.apps(apps) }, map[string]float64{
 		"app_state a/done Ready": 1, "app_clusters a/done Healthy": 2, "app_updated_clusters a/done": 2, "rollout_phase a/done Completed": 1,
-		"app_state a/edited Reconciling": 1,
-		"app_state a/failing NotReady":   1, "app_clusters a/failing Failed": 1,
+		"app_sources_unresolved a/done":   1,
+		"app_state a/edited Reconciling":  1,
+		"app_state a/failing Reconciling": 1, "app_clusters a/failing Failed": 1,
 		"app_state a/unheard Unknown": 1, "app_clusters a/unheard Stale": 3,
 		"app_state a/stuck Stalled": 1, "rollout_phase a/stuck Stalled": 1,
 		"wave_clusters a/stuck Stale remaining": 2, "wave_clusters a/stuck Pending remaining": 5,
@@ -113,9 +117,6 @@ func TestRemovals(t *testing.T) {
 }
 
 func TestOnlyTheLeaderSpeaksForTheFleet(t *testing.T) {
-	series := make(chan prometheus.Metric, 100)
-	new(collector).Collect(series)
-	if len(series) != 1 || (<-series).Desc() != buildInfo {
-		t.Error("a follower gives more than its version")
-	}
+	follower := &collector{Options: Options{LongestWait: func() time.Duration { return time.Minute }}}
+	expect(t, func(s sink) { follower.Collect(s) }, map[string]float64{"build_info " + version.String(): 1, "oldest_unacknowledged_order_seconds": 60})
 }

@@ -26,8 +26,8 @@ var (
 
 // Connect serves one agent until either side ends the stream.
 func (s *Server) Connect(stream towlinev1.LinkService_ConnectServer) (err error) {
-	defer func() { countRefusal(status.Code(err)) }()
 	cluster, cert, err := s.identify(stream.Context())
+	defer func() { noteRefusal(err, "cluster", cluster) }()
 	if err != nil {
 		return err
 	}

@@ -3,16 +3,23 @@ package stream
 import (
 	"crypto/tls"
 	"errors"
+	"log/slog"
+	"maps"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/wire"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
@@ -49,9 +56,20 @@ func init() {
 	}
 }
 
-func countRefusal(code codes.Code) {
-	if reason, ok := refusalReasons[code]; ok {
-		streamRefusals.WithLabelValues(reason).Inc()
+// refusalLog keeps a fleet that redials from flooding the log.
+var refusalLog = rate.Sometimes{Interval: time.Minute}
+
+// noteRefusal counts an error that is a refusal. An agent that an administrator shut out is no news, and never stops dialling.
+func noteRefusal(err error, who ...any) {
+	reason, ok := refusalReasons[status.Code(err)]
+	if !ok {
+		return
+	}
+	streamRefusals.WithLabelValues(reason).Inc()
+	if !barred(err) {
+		refusalLog.Do(func() {
+			slog.Warn("Refused an agent", append(who, "reason", reason, "error", wire.Clip(status.Convert(err).Message(), wire.MaxTextBytes))...)
+		})
 	}
 }
 
@@ -62,8 +80,9 @@ type countedTLS struct {
 
 func (c countedTLS) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	conn, info, err := c.TransportCredentials.ServerHandshake(raw)
-	if _, refused := errors.AsType[*tls.CertificateVerificationError](err); refused {
-		countRefusal(codes.Unauthenticated)
+	if refusal, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		claimed := wire.Clip(refusal.UnverifiedCertificates[0].Subject.CommonName, wire.MaxTextBytes)
+		noteRefusal(status.Error(codes.Unauthenticated, err.Error()), "address", raw.RemoteAddr().String(), "subject", claimed)
 	}
 	return conn, info, err
 }
@@ -84,7 +103,7 @@ func (s *session) await(app, epoch string, sequence int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.awaited, app)
-	if a := (awaited{epoch, sequence, s.server.clock.Now()}); !s.settings.suspended && !a.is(s.reports[app].GetVersion()) {
+	if a := (awaited{epoch, sequence, s.server.clock.Now()}); s.takesOrders() && !a.is(s.reports[app].GetVersion()) {
 		if s.awaited == nil {
 			s.awaited = map[string]awaited{}
 		}
@@ -97,6 +116,27 @@ func (s *session) abandonWait(app string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.awaited, app)
+}
+
+// LongestWait is the age of the oldest order that an agent which should answer has not.
+func (s *Server) LongestWait() (longest time.Duration) {
+	s.mu.RLock()
+	sessions := slices.Collect(maps.Values(s.sessions))
+	s.mu.RUnlock()
+	for _, session := range sessions {
+		session.mu.Lock()
+		if session.ctx.Err() == nil && session.takesOrders() {
+			for _, a := range session.awaited {
+				longest = max(longest, s.clock.Since(a.since))
+			}
+		}
+		session.mu.Unlock()
+	}
+	return longest
+}
+
+func (s *session) takesOrders() bool {
+	return !s.leaving && !s.settings.suspended && s.settings.mode != v1alpha1.ModeAutonomous && s.standing.GetMode() != towlinev1.Mode_MODE_AUTONOMOUS
 }
 
 // measure sees a report before it replaces the last one.

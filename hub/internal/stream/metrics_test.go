@@ -35,6 +35,9 @@ func TestEachOrderIsTimedOnceAndEachRefusalCountedOnce(t *testing.T) {
 	current := s.give(server, "orders", s.cluster, 2)
 	must(t, stream.Send(reporting(old)))
 	s.clock.Step(2 * time.Second)
+	if wait := server.LongestWait(); wait != 2*time.Second {
+		t.Errorf("the longest wait is %s, want 2s", wait)
+	}
 	refusal := &towlinev1.Report{App: "shop/other", Refused: current.Version}
 	last := &towlinev1.Report{App: "shop/last", State: towlinev1.State_STATE_FAILED, Message: "heard"}
 	must(t, stream.Send(reporting(current, current, refusal, refusal, last)))
@@ -45,6 +48,9 @@ func TestEachOrderIsTimedOnceAndEachRefusalCountedOnce(t *testing.T) {
 		return session.reports[last.App] != nil, nil
 	}))
 
+	if wait := server.LongestWait(); wait != 0 {
+		t.Errorf("an answered order has waited %s", wait)
+	}
 	after := read(t, acknowledgements).Histogram
 	if count, sum := after.GetSampleCount()-before.GetSampleCount(), after.GetSampleSum()-before.GetSampleSum(); count != 1 || sum < 1.99 || sum > 2.01 {
 		t.Errorf("got %d acknowledgements in %g s, want one in 2 s", count, sum)
