@@ -13,6 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
 	clusterv1beta2 "open-cluster-management.io/api/cluster/v1beta2"
 	kjson "sigs.k8s.io/json"
@@ -98,8 +99,7 @@ func (l *linter) at(o manifest.Object) note {
 
 func (l *linter) object(o manifest.Object) {
 	say, kind := l.at(o), o.GroupVersionKind()
-	if want, known := apiVersions[kind.Kind]; known && o.APIVersion != want {
-		say(fault, "schema", "apiVersion", "write %s", want)
+	if !checkIdentity(say, o) {
 		return
 	}
 	if !slices.Contains([]string{"", v1alpha1.GroupVersion.Group, argoGroup, clusterGroup}, kind.Group) {
@@ -137,6 +137,30 @@ func (l *linter) object(o manifest.Object) {
 			loosely(say, o, func(c configMap) { checkConfigMap(say, c) })
 		}
 	}
+}
+
+// checkIdentity looks at the kind and name of what an app depends on, and reports whether the kind can be told.
+func checkIdentity(say note, o manifest.Object) bool {
+	want, known := apiVersions[o.Kind]
+	if !known {
+		for kind, version := range apiVersions {
+			if o.APIVersion == version && strings.EqualFold(strings.Trim(o.Kind, " ."), kind) {
+				say(fault, "schema", "kind", "write %s", kind)
+				return false
+			}
+		}
+		return true
+	}
+	switch name := o.Metadata.Name; {
+	case o.APIVersion != want:
+		say(fault, "schema", "apiVersion", "write %s", want)
+		return false
+	case name == "":
+		say(fault, "schema", "metadata.name", "a name is needed")
+	case len(name) > validation.LabelValueMaxLength || len(validation.IsDNS1123Subdomain(name)) > 0: // each becomes a label's value
+		say(fault, "schema", "metadata.name", "must be a lower-case DNS name of at most 63 characters")
+	}
+	return true
 }
 
 // strictly runs a rule on a kind of which every field is known.

@@ -90,7 +90,14 @@ func TestEveryFormOfAFileHasTheSameFindings(t *testing.T) {
 
 func TestABadFileNamesItsCause(t *testing.T) {
 	const cluster = "apiVersion: cluster.open-cluster-management.io/v1\nkind: ManagedCluster\n"
+	const placement = "apiVersion: cluster.open-cluster-management.io/v1beta1\nspec: {tolerations: [{operator: Exists}]}\n"
 	for want, text := range map[string]string{
+		"kind write Placement":                        placement + "kind: PLACEMENT",
+		"metadata.name a name is needed":              placement + "kind: Placement",
+		"metadata.name must be a lower-case DNS name": placement + "kind: Placement\nmetadata: {name: Orders}",
+		"at most 63 characters":                       placement + "kind: Placement\nmetadata: {name: " + strings.Repeat("a", 64) + "}",
+		"a no-break space":                            "kind:\u00a0Placement\n" + placement,
+		"a code fence":                                "```yaml\n" + placement,
 		`metadata.labels.version YAML reads the unquoted 1.10 as the number 1.1; write "1.10"`: cluster + "metadata: {labels: {version: 1.10}}",
 		`the unquoted true as the boolean true; write "true"`:                                  cluster + "metadata: {labels: {canary: true}}",
 		`the unquoted no as the boolean false; write "no"`:                                     cluster + "a: &a no\nmetadata: {labels: {country: *a}}",

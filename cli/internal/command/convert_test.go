@@ -60,6 +60,7 @@ func TestConvertPrintsNothingWhenItRefuses(t *testing.T) {
 		{"convert", "", "give a file"},
 		{"convert orders", "", "give a file"},
 		{"convert -f -", "", "has no object"},
+		{"convert -f -", "kind: Applicationset", `only the kinds ["Applicationset"]`},
 		{"convert -f " + filepath.Join(t.TempDir(), "absent"), "", "no such file"},
 		{"convert -f -", strings.Replace(applicationSet, "{name: orders}", "{name: orders, namespace: other}", 1), "drop -n"},
 		{"convert -f -", applicationSet + "---\n" + applicationSet + "  templatePatch: x\n", "orders: spec.templatePatch:"},

@@ -38,8 +38,10 @@ var common = []string{
 func ApplicationSets(objects []manifest.Object) (Result, error) {
 	var result Result
 	var refusals []error
+	var others []string
 	for _, o := range objects {
 		if o.Kind != "ApplicationSet" {
+			others = append(others, o.Kind)
 			result.Notes = append(result.Notes, fmt.Sprintf("%s %s is not an ApplicationSet, and is left out; keep it if the result replaces this file", o.Kind, o))
 			continue
 		}
@@ -54,7 +56,7 @@ func ApplicationSets(objects []manifest.Object) (Result, error) {
 	case len(refusals) > 0:
 		return Result{}, fmt.Errorf("nothing was converted:\n%w", errors.Join(refusals...))
 	case len(result.Apps) == 0:
-		return Result{}, errors.New("the input has no ApplicationSet")
+		return Result{}, fmt.Errorf("the input has no ApplicationSet, only the kinds %.200q", slices.Compact(slices.Sorted(slices.Values(others))))
 	}
 	result.Notes = append(result.Notes, common...)
 	return result, nil

@@ -102,6 +102,8 @@ func Read(in io.Reader) ([]Object, error) {
 		}
 		if err != nil && json.NewDecoder(bytes.NewReader(input)).Decode(&struct{}{}) == nil {
 			err = fmt.Errorf(`%w; JSON is read as YAML, so put --- between objects, and write the characters that \/ or a surrogate pair stands for, as "jq ." does`, err)
+		} else if err != nil && (strings.Contains(err.Error(), "cannot start any token") || strings.Contains(err.Error(), "mapping values are not allowed")) {
+			err = fmt.Errorf("%w; look there and in the line before for a tab, a no-break space, a code fence or a value that needs quotes", err)
 		}
 		var node yamlv3.Node
 		if err == nil {
