@@ -101,7 +101,9 @@ func (c *migration) next(ctx context.Context) (migrate.Plan, error) {
 	if err != nil {
 		return migrate.Plan{}, err
 	}
-	c.options.Now = time.Now()
+	// Too early a time would let a cluster's old report prove that its agent has stopped. The workstation's clock
+	// may be slow, and the server's is known only to the second.
+	c.options.Now = slices.MaxFunc([]time.Time{time.Now(), c.hub.Now()}, time.Time.Compare)
 	return migrate.Next(state, c.options)
 }
 
