@@ -139,6 +139,7 @@ func TestGetShowsModesAndLocalApps(t *testing.T) {
 	f.run(0, "get", "cluster", up.Name).prints("Locked: the cluster's owner", "until spec.suspended is unset", "3 local Applications, 1 healthy")
 	f.run(0, "get", "local-apps", "-l", mine).prints("-up billing own Synced Healthy 111111111111 - no", "-down billing own Unknown Unknown").logs("only 2 of its 3")
 	f.run(0, "get", "local-apps", "mail", "--cluster", up.Name).prints("Degraded").omits("billing").omits("-down")
+	f.run(0, "get", "local-apps", "mail", "--cluster", up.Name+", "+f.ns+"-down").prints("-down mail", "-up mail")
 
 	f.killHub()
 	f.run(0, "get", "local-apps", "--cluster", up.Name).prints("Unknown Unknown 111111111111 - 20h")
