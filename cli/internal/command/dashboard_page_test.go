@@ -28,10 +28,10 @@ type page struct {
 type pageUpdate struct {
 	Reset bool
 	Hub   struct {
-		Loading    bool
-		Lost, Down string
-		LostSince  time.Time
-		Hidden     []string
+		Loading, Unchecked bool
+		Lost, Down         string
+		LostSince          time.Time
+		Hidden             []string
 	}
 	Clusters map[string]*pageCluster
 	Apps     map[string]*pageApp

@@ -98,6 +98,8 @@ func TestDashboardActsOnlyOnWhatWasSeen(t *testing.T) {
 	}
 	f.patch(app, `{"spec": {"adopt": true}}`)
 	p.take(resume, http.StatusConflict)
+	p.until(func() bool { return len(p.apps[f.ns+"/orders"].Offers) == 0 })
+	f.report(app, completed)
 	p.until(func() bool { return p.offer("resume").Action["target"] != resume.Action["target"] })
 	p.take(p.offer("resume"), http.StatusOK)
 	f.wantAnnotation(app, v1alpha1.AnnotationPause, "")
@@ -125,11 +127,15 @@ func TestDashboardApprovesEachKindOfRemoval(t *testing.T) {
 		HeldRemoval: &v1alpha1.HeldApplications{HeldRemoval: set, Message: "too many"}, Format: 1, Payload: []byte("x"),
 	}}
 	f.create(ledger)
-	app := f.app("orders", held)
+	app, orders := f.app("orders", held), "FleetApplication/"+f.ns+"/orders"
 	holders := map[string]client.Object{
-		"FleetApplication/" + f.ns + "/orders": app, "FleetEnrollment/" + f.ns + "/fleet": enrollment, "ApplicationSet/argocd/web": ledger,
+		orders: app, "FleetEnrollment/" + f.ns + "/fleet": enrollment, "ApplicationSet/argocd/web": ledger,
 	}
 	p := f.open()
+	deleting := *p.removals[orders].Offer
+	f.patch(app, `{"spec": {"removal": {"policy": "Orphan"}}}`)
+	p.take(deleting, http.StatusConflict)
+	p.until(func() bool { return strings.Contains(p.removals[orders].Offer.Question, "policy Orphan") })
 	for key, holder := range holders {
 		offer := *p.removals[key].Offer
 		offer.Action["target"] = "another"
@@ -192,7 +198,7 @@ func TestDashboardOfATeamWithRightsInItsNamespaceOnly(t *testing.T) {
 			t.Errorf("%s is not in: %s", what, hidden)
 		}
 	}
-	if len(p.apps) != 1 || len(p.clusters) != 0 || p.update.Hub.Lost != "" {
+	if len(p.apps) != 1 || len(p.clusters) != 0 || !p.update.Hub.Unchecked {
 		t.Errorf("got %+v", p.update)
 	}
 	p.take(p.offer("pause"), http.StatusForbidden, "ask the hub's administrator")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/cli/internal/drift"
@@ -100,7 +101,11 @@ func (f *fleet) action(r *http.Request) (notice, error) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), actionTimeout)
 	defer cancel()
-	done, err := act(ctx, f.hub, asked)
+	var done string
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		done, err = act(ctx, f.hub, asked)
+		return err
+	})
 	if f.probed.Load().replicas.Down() {
 		done += " No hub is running, so this waits for one."
 	}

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -24,6 +25,8 @@ const (
 	probeInterval = 2 * time.Second
 	// probeTimeout finds an API server that has gone silent, which to a watch looks like a quiet fleet.
 	probeTimeout = 5 * time.Second
+	// probeLife finds a probe that outlasts its timeout, as behind a credential plugin that waits for a login.
+	probeLife = probeInterval + probeTimeout + 2*time.Second
 )
 
 // fleet follows the hub, for all the pages that are open.
@@ -33,6 +36,8 @@ type fleet struct {
 	// narrowed says why only one namespace's apps are shown, unless the user asked for that.
 	narrowed []string
 	probed   atomic.Pointer[probe]
+	// changes rises after each write to a mirror and each probe, so that a stream can skip a quiet frame.
+	changes atomic.Uint64
 }
 
 // probe is the last that was read of the Leases, and why they have not been read since.
@@ -75,7 +80,7 @@ func newFleet(ctx context.Context, c *hub.Client, options Options) (*fleet, erro
 func (f *fleet) run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, m := range []*mirror{f.clusters, f.labels, f.apps, f.enrollments, f.ledgers} {
-		running.Go(func() { m.run(ctx, f.hub) })
+		running.Go(func() { m.run(ctx, f.hub, &f.changes) })
 	}
 	wait.UntilWithContext(ctx, f.probe, probeInterval)
 	running.Wait()
@@ -90,6 +95,7 @@ func (f *fleet) probe(ctx context.Context) {
 		next.replicas, next.at = replicas, f.hub.Now()
 	}
 	f.probed.Store(&next)
+	f.changes.Add(1)
 }
 
 // sight is what is known of the fleet at one moment.
@@ -104,10 +110,13 @@ func (f *fleet) look() sight {
 	state := hubState{Server: f.hub.Host(), Now: f.hub.Now(), Hidden: slices.Clone(f.narrowed)}
 	if probed.err != nil {
 		state.lose(probed.err, probed.at)
+	} else if state.Now.Round(0).Sub(probed.at) > probeLife { // by the wall clock, which runs on while a laptop sleeps
+		state.lose(errors.New("the API server has not answered; see whether the terminal asks you to log in"), probed.at)
 	}
 	if probed.replicas.Down() {
 		state.Down = probed.replicas.Absence()
 	} else if !probed.replicas.Known {
+		state.Unchecked = true
 		state.Hidden = append(state.Hidden, fmt.Sprintf("You may not list Leases in namespace %q, so a hub that has stopped would go unnoticed.", f.hub.Namespace))
 	}
 	s := sight{

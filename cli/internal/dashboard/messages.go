@@ -44,6 +44,8 @@ type hubState struct {
 	LostSince time.Time `json:"lostSince,omitzero"`
 	// Down says that no hub is running. Every state has then been made stale.
 	Down string `json:"down,omitempty"`
+	// Unchecked is true for a user who cannot tell whether a hub is running.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Hidden has a sentence for each thing that the user may not read.
 	Hidden []string `json:"hidden,omitempty"`
 }
@@ -120,6 +122,8 @@ type action struct {
 	UID       string `json:"uid"`
 	// Target is the gate, rollout or set.
 	Target string `json:"target"`
+	// Effect is what the user was told would follow. It can change while the target does not, as with a removal's policy.
+	Effect string `json:"effect"`
 }
 
 // driftReport has the report both as data and as "towline drift" prints it, with the fix as YAML.

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,8 +47,9 @@ func slim(item any) (any, error) {
 	return item, nil
 }
 
-func (m *mirror) run(ctx context.Context, c *hub.Client) {
-	c.Mirror(ctx, m.kind, m.namespace, m.store, func(err error) {
+func (m *mirror) run(ctx context.Context, c *hub.Client, changes *atomic.Uint64) {
+	c.Mirror(ctx, m.kind, m.namespace, counted{m.store, changes}, func(err error) {
+		defer changes.Add(1)
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.err == nil {
@@ -71,4 +73,23 @@ func (m *mirror) read(state *hubState) cache.Store {
 		state.lose(m.err, m.failedAt)
 	}
 	return m.store
+}
+
+// counted is a store that counts each write, once it is done.
+type counted struct {
+	cache.Store
+	writes *atomic.Uint64
+}
+
+func (c counted) Add(item any) error    { return c.count(c.Store.Add(item)) }
+func (c counted) Update(item any) error { return c.count(c.Store.Update(item)) }
+func (c counted) Delete(item any) error { return c.count(c.Store.Delete(item)) }
+
+func (c counted) Replace(items []any, version string) error {
+	return c.count(c.Store.Replace(items, version))
+}
+
+func (c counted) count(err error) error {
+	c.writes.Add(1)
+	return err
 }

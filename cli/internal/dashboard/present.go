@@ -29,7 +29,7 @@ func stateOf(c view.Cluster) v1alpha1.AppState {
 		return v1alpha1.AppStale
 	case c.Spec.Suspended || c.Status.Mode == v1alpha1.ModeAutonomous:
 		return v1alpha1.AppSkipped
-	case has(v1alpha1.AppFailed):
+	case has(v1alpha1.AppFailed) || has(v1alpha1.AppAhead): // neither settles by itself
 		return v1alpha1.AppFailed
 	case has(v1alpha1.AppStale):
 		return v1alpha1.AppStale

@@ -19,7 +19,7 @@ func TestStateOfACluster(t *testing.T) {
 		{true, `{}`, v1alpha1.AppHealthy},
 		{true, `status: {apps: [{state: Healthy}, {state: Removed}, {state: Skipped}]}`, v1alpha1.AppHealthy},
 		{true, `status: {apps: [{state: Healthy}, {state: Waiting}]}`, v1alpha1.AppProgressing},
-		{true, `status: {apps: [{state: Ahead}]}`, v1alpha1.AppProgressing},
+		{true, `status: {apps: [{state: Ahead}]}`, v1alpha1.AppFailed},
 		{true, `status: {apps: [{state: OfALaterVersion}]}`, v1alpha1.AppProgressing},
 		{true, `status: {apps: [{state: Progressing}, {state: Stale}]}`, v1alpha1.AppStale},
 		{true, `status: {apps: [{state: Stale}, {state: Failed}]}`, v1alpha1.AppFailed},

@@ -30,16 +30,21 @@ func (f *fleet) stream(w http.ResponseWriter, r *http.Request) {
 	var (
 		held     page
 		lastSent time.Time
+		seen     uint64
 		loading  bool
 	)
 	for {
-		u := held.catchUp(f.look())
-		u.Reset = lastSent.IsZero()
-		if len(u.Clusters)+len(u.Apps)+len(u.Removals) > 0 || u.Hub.Loading != loading || time.Since(lastSent) >= heartbeatInterval {
-			if send(w, u) != nil {
-				return
+		due := time.Since(lastSent) >= heartbeatInterval
+		if changes := f.changes.Load(); due || changes != seen {
+			seen = changes
+			u := held.catchUp(f.look())
+			u.Reset = lastSent.IsZero()
+			if due || len(u.Clusters)+len(u.Apps)+len(u.Removals) > 0 || u.Hub.Loading != loading {
+				if send(w, u) != nil {
+					return
+				}
+				lastSent, loading = time.Now(), u.Hub.Loading
 			}
-			lastSent, loading = time.Now(), u.Hub.Loading
 		}
 		select {
 		case <-r.Context().Done():

@@ -32,7 +32,7 @@ func newVerb(object client.Object, do, did, annotation string, step steer.Step) 
 		offer: offer{
 			Action: action{
 				Verb: strings.ToLower(do), Kind: kindOf(object), Namespace: object.GetNamespace(), Name: object.GetName(),
-				UID: string(object.GetUID()), Target: step.Target,
+				UID: string(object.GetUID()), Target: step.Target, Effect: step.Effect,
 			},
 			Question: fmt.Sprintf("%s %s? If you do, %s.", do, step.Subject, step.Effect),
 		},
@@ -55,20 +55,28 @@ func rolloutVerbs(app *v1alpha1.FleetApplication) (verbs []verb) {
 		}
 		verbs = append(verbs, newVerb(app, "Promote", "Promoted", v1alpha1.AnnotationPromote, step))
 	}
-	if view.IsPaused(app) {
-		// The target keeps it from releasing a revision that the user has not seen.
-		seen := fmt.Sprintf("%d/%d", app.Generation, view.NewestRevision(app))
-		resume := newVerb(app, "Resume", "Resumed", v1alpha1.AnnotationPause, steer.Step{Target: seen, Subject: view.ID(app), Effect: "its clusters are given changes again"})
-		resume.withdraw = true
-		verbs = append(verbs, resume)
-	} else {
+	if !view.IsPaused(app) {
 		step := steer.Step{Target: "true", Subject: view.ID(app), Effect: "no further cluster is given a change, though a failure is still rolled back"}
 		verbs = append(verbs, newVerb(app, "Pause", "Paused", v1alpha1.AnnotationPause, step))
+	} else if steer.Current(app) == nil {
+		verbs = append(verbs, resume(app))
 	}
 	if step, err := steer.Abort(app); err == nil && app.Annotations[v1alpha1.AnnotationAbort] != step.Target {
 		verbs = append(verbs, newVerb(app, "Abort", "Aborted", v1alpha1.AnnotationAbort, step))
 	}
 	return verbs
+}
+
+// resume names the spec and the revision, so that it releases none that the user has not seen.
+func resume(app *v1alpha1.FleetApplication) verb {
+	newest := view.NewestRevision(app)
+	step := steer.Step{Target: fmt.Sprintf("%d/%d", app.Generation, newest), Subject: view.ID(app), Effect: "its clusters are given changes again"}
+	if newest != 0 {
+		step.Effect += ", of which the newest is " + view.DescribeRevision(app, newest)
+	}
+	v := newVerb(app, "Resume", "Resumed", v1alpha1.AnnotationPause, step)
+	v.withdraw = true
+	return v
 }
 
 func removalVerbs(holder client.Object) []verb {
@@ -102,8 +110,8 @@ func act(ctx context.Context, c *hub.Client, asked action) (string, error) {
 		return "", refusal{http.StatusConflict, fmt.Sprintf("%s/%s has changed since you were asked, so nothing was done; look at it again", of.Namespace, of.Name)}
 	}
 	v := verbs[i]
-	if v.withdraw {
-		return v.done, c.Withdraw(ctx, object, v.annotation)
+	if v.withdraw { // which carries no target for the hub to check
+		return v.done, c.WithdrawIfUnchanged(ctx, object, v.annotation)
 	}
 	return v.done, c.Annotate(ctx, object, v.annotation, asked.Target)
 }

@@ -119,20 +119,26 @@ func (c *Client) objects(ctx context.Context, kind client.ObjectList, options ..
 
 // Annotate gives an operator's verb to the object that was read, and never to a later one of the same name.
 func (c *Client) Annotate(ctx context.Context, object client.Object, key, value string) error {
-	return c.patchAnnotation(ctx, object, key, &value)
+	return c.patchAnnotation(ctx, object, "", key, &value)
 }
 
 // Withdraw takes a verb back from the object that was read.
 func (c *Client) Withdraw(ctx context.Context, object client.Object, key string) error {
-	return c.patchAnnotation(ctx, object, key, nil)
+	return c.patchAnnotation(ctx, object, "", key, nil)
 }
 
-func (c *Client) patchAnnotation(ctx context.Context, object client.Object, key string, value *string) error {
+// WithdrawIfUnchanged is Withdraw, but fails with a conflict if the object has been written since it was read.
+func (c *Client) WithdrawIfUnchanged(ctx context.Context, object client.Object, key string) error {
+	return c.patchAnnotation(ctx, object, object.GetResourceVersion(), key, nil)
+}
+
+func (c *Client) patchAnnotation(ctx context.Context, object client.Object, resourceVersion, key string, value *string) error {
 	type metadata struct {
-		UID         types.UID          `json:"uid"`
-		Annotations map[string]*string `json:"annotations"`
+		UID             types.UID          `json:"uid"`
+		ResourceVersion string             `json:"resourceVersion,omitempty"`
+		Annotations     map[string]*string `json:"annotations"`
 	}
-	patch, err := json.Marshal(map[string]metadata{"metadata": {object.GetUID(), map[string]*string{key: value}}})
+	patch, err := json.Marshal(map[string]metadata{"metadata": {object.GetUID(), resourceVersion, map[string]*string{key: value}}})
 	if err != nil {
 		return err
 	}
