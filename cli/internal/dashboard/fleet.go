@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -78,6 +79,7 @@ func newFleet(ctx context.Context, c *hub.Client, options Options) (*fleet, erro
 
 // run follows the hub until ctx ends.
 func (f *fleet) run(ctx context.Context) {
+	ctx = logr.NewContext(ctx, logr.Discard()) // the page reports failures, so client-go need not
 	var running sync.WaitGroup
 	for _, m := range []*mirror{f.clusters, f.labels, f.apps, f.enrollments, f.ledgers} {
 		running.Go(func() { m.run(ctx, f.hub, &f.changes) })
