@@ -10,8 +10,9 @@ export function connection() {
 }
 
 function status() {
-  if (isOld()) return badge("Stale", oldSince() ? ["Old data, from ", when(oldSince())] : "Not connected");
+  if (isOld()) return badge("Stale", oldSince() ? h("span", "Old data, from ", when(oldSince())) : "Not connected");
   if (fleet.hub.loading) return badge("Pending", "Loading");
+  if (fleet.hub.unchecked) return badge("Skipped", "Hub not checked");
   return fleet.hub.down ? badge("Stale", "Hub down") : badge("Healthy", "Live");
 }
 

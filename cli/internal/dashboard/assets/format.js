@@ -19,7 +19,7 @@ export function some(names = [], total = names.length) {
   return shown.join(", ") + (total > shown.length ? ` and ${number(total - shown.length)} more` : "");
 }
 
-export const clock = (time) => new Date(time).toLocaleString();
+export const clock = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
 
 // when shows how far a time is from now, and the time itself on hover.
 export function when(time) {
