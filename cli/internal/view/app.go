@@ -17,11 +17,11 @@ import (
 // App is an app's status, less what can no longer be believed. Every format prints this, and never the stored status.
 type App struct {
 	*v1alpha1.FleetApplication
-	Replicas hub.Replicas
-	Ready    metav1.ConditionStatus
-	Why      string
+	Replicas hub.Replicas           `json:"-"`
+	Ready    metav1.ConditionStatus `json:"-"`
+	Why      string                 `json:"-"`
 	// Rejected is true if the revision was rolled back or halted, and nothing newer is on its way.
-	Rejected bool
+	Rejected bool `json:"-"`
 }
 
 // OfApp judges a stored app by the replicas that are running.

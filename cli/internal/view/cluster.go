@@ -17,9 +17,9 @@ import (
 // Cluster is a cluster's status, less what can no longer be believed.
 type Cluster struct {
 	*v1alpha1.FleetCluster
-	Connected, Fresh bool
-	Why              string      // it is not fresh
-	Since            metav1.Time // when it last was
+	Connected, Fresh bool        `json:"-"`
+	Why              string      `json:"-"` // it is not fresh
+	Since            metav1.Time `json:"-"` // when it last was
 }
 
 // OfCluster judges a stored cluster by the replica that holds its link.
