@@ -35,6 +35,8 @@ type Query struct {
 	// Members are the clusters that have arrived and not left.
 	Members []string
 	Limits  v1alpha1.RemovalLimits
+	// Orphan is set if leavers keep their workloads, so that an approval of that never deletes them.
+	Orphan bool
 	// Approved is the value of the owner's approve-removal annotation.
 	Approved string
 	Record   Record
@@ -47,6 +49,7 @@ func QueryOf(app *v1alpha1.FleetApplication) Query {
 		Subject:   fmt.Sprintf("%q", app.Name),
 		Placement: app.Spec.PlacementRef.Name,
 		Limits:    app.Spec.Removal.RemovalLimits,
+		Orphan:    app.Spec.Removal.Policy == v1alpha1.RemovalOrphan,
 		Approved:  app.Annotations[v1alpha1.AnnotationApproveRemoval],
 	}
 }

@@ -149,7 +149,7 @@ func holdCause(q Query, s Selection, leavers int, now time.Time) condition.Cause
 }
 
 func setID(q Query, names []string) string {
-	sum := sha256.Sum256(fmt.Append(nil, q.Owner.GetUID(), q.Record.Round, q.deleting(), names))
+	sum := sha256.Sum256(fmt.Append(nil, q.Owner.GetUID(), q.Record.Round, q.deleting(), q.Orphan, names))
 	return hex.EncodeToString(sum[:6])
 }
 

@@ -96,6 +96,16 @@ func TestAnApprovalFitsOneSetOnce(t *testing.T) {
 	}
 }
 
+func TestAnApprovalToOrphanNeverDeletes(t *testing.T) {
+	q, absent := query(50), absentSince(start, 0, 20)
+	q.Orphan = true
+	held := decide(q, settled, absent, start)
+	q.Record, q.Approved, q.Orphan = held.Record, held.Held.ID, false
+	if r := decide(q, settled, absent, start.Add(time.Minute)); len(r.Leave) > 0 || r.Held == nil {
+		t.Errorf("%d leave under a policy that nobody approved", len(r.Leave))
+	}
+}
+
 func TestHalfWrittenDecisionsAreHeldOnlyUntilTheyAreWhole(t *testing.T) {
 	q, absent, now := query(50), absentSince(start, 0, 1), start.Add(time.Hour)
 	r := decide(q, Selection{}, absent, now)
