@@ -193,7 +193,7 @@ func TestFleetRollout(t *testing.T) {
 		{"metadata.name", "shop.other", "<namespace>.<name>"},
 		{"spec.application.namespace", "other", "<namespace>.<name>"},
 		{"spec.application.namespace", letters(64), "63"},
-		{"spec.application.name", letters(64), "63"},
+		{"spec.application.name", letters(254), "253"},
 		{"spec.format", "0", "greater than or equal to 1"},
 		{"spec.payload", "null", "payload: Required"},
 		{"spec.payload", payload(1 << 20), ""},

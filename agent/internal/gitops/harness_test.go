@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -122,7 +124,12 @@ func addCRDs(t *testing.T) {
 				if err := admin.Get(context.Background(), client.ObjectKeyFromObject(crd), crd); err != nil {
 					return client.IgnoreNotFound(err)
 				}
-				return fmt.Errorf("%s is still there", crd.Name)
+				// After a failed try, the API server's finalizer can lose its retry to a conflict. Any edit wakes it.
+				if c := apihelpers.FindCRDCondition(crd, apiextensionsv1.Terminating); c != nil && c.Reason == "InstanceDeletionFailed" {
+					crd.Labels = map[string]string{"again": crd.ResourceVersion}
+					_ = admin.Update(context.Background(), crd) // on a conflict, the next round sees what changed
+				}
+				return fmt.Errorf("%s is still there: %v", crd.Name, crd.Status.Conditions)
 			})
 		}
 	})
