@@ -64,7 +64,7 @@ function title(app) {
       `Placement ${app.placement}`,
       `${number(updated)} of ${count(selected, "cluster")} updated`,
       leaving > 0 && `${number(leaving)} leaving`,
-      app.message !== app.status.rollout?.message && app.message,
+      !(app.status.rollout?.message && app.message.endsWith(app.status.rollout.message)) && app.message,
     ].filter(Boolean).join(" · ")),
     unpinned && h("p", h("b", "Not pinned: "), unpinned.message));
 }
