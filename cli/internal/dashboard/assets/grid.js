@@ -57,7 +57,7 @@ function drawBox(title, members) {
 
 function drawCell({ name, state, link, layer }, card) {
   const cell = cells.get(name) ?? h(card ? "div.cell" : "div.cell.mark", { id: `cell-${name}`, role: "option", "data-name": name });
-  const standing = [words(state), layer, link !== "Connected" && link !== state && link && words(link)].filter(Boolean).join(", ");
+  const standing = [state, layer, link !== "Connected" && link !== state && link && words(link)].filter(Boolean).join(", ");
   const label = `${name}: ${standing}`;
   if (cell.ariaLabel !== label) {
     cell.ariaLabel = label;
