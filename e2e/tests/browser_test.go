@@ -12,7 +12,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"towline.io/towline/e2e/internal/labtest"
 )
@@ -116,6 +118,13 @@ func (p *page) press(selector string) {
 	p.t.Helper()
 	p.shows(selector)
 	p.do(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent("\r"))
+}
+
+// shortcut sends a key and its text as one event, as a keyboard does. KeyEvent would type the text whatever the page says.
+func (p *page) shortcut(key string) {
+	p.t.Helper()
+	_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kb.KeyDown, Key: key, Text: key})
+	must(p.t, err)
 }
 
 // confirm presses an action's button, checks the question and says yes.

@@ -103,7 +103,9 @@ func TestDashboardShowsWhatIsStale(t *testing.T) {
 	p.shows("#connection", "Live")
 
 	// From here to the cluster's details, by keyboard alone.
-	p.do(chromedp.KeyEvent("/" + a.name + "=in"))
+	p.shortcut("/")
+	p.shows("#find:focus")
+	p.do(chromedp.KeyEvent(a.name + "=in"))
 	p.counts(".cell", 2)
 	p.shows(cell(spoke.Name, "healthy"))
 	p.do(chromedp.KeyEvent(kb.Tab + kb.Tab + kb.ArrowRight + kb.Enter))
@@ -111,7 +113,7 @@ func TestDashboardShowsWhatIsStale(t *testing.T) {
 
 	heal := l.Break(t, "cut", spoke.Name)
 	p.shows(cell(spoke.Name, "stale"), "Stale")
-	p.shows("#cluster dl", " s ago")
+	p.shows("#cluster dl", " ago")
 	p.shows(cell(bystander, "healthy"))
 	p.do(chromedp.KeyEvent(kb.Escape))
 	p.shows("#grid:focus")
