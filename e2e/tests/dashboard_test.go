@@ -51,7 +51,7 @@ func TestDashboardSteersARollout(t *testing.T) {
 	s.await(stable(2), s.rest.runs("v2"))
 	p.shows(card("Why"), "Every link holds")
 
-	// A yes is for the gate that was on the page, however long the question stays open.
+	// A yes is for the rollout that was on the page, however long the question stays open.
 	s.push("v3")
 	p.shows(card("Rollout"), "Revision 3")
 	p.shows(wave("rest", v1alpha1.PhaseAwaitingApproval))
