@@ -20,8 +20,8 @@ var (
 	step = regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```\n)?")
 	// failing is a command that the page says will fail.
 	failing = regexp.MustCompile(`(?m)^(.*\S) +# exits (\d)$`)
-	// varying is what differs from run to run: commits, ages and times.
-	varying = regexp.MustCompile(`\b([0-9a-f]{12,40}|(\d+[dhms])+|\d{4}-\d\d-\d\dT\S+)\b`)
+	// varying is what differs from run to run: commits and ages.
+	varying = regexp.MustCompile(`\b([0-9a-f]{12,40}|(\d+[dhms])+)\b`)
 )
 
 // The test is not parallel, since the tutorial builds into bin/, from which other tests run programs.
