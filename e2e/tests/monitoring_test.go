@@ -39,6 +39,8 @@ func TestMetrics(t *testing.T) {
 	l, spoke := rough.Borrow(t)
 	a, held := ship(t, l, bystander), ship(t, l, bystander)
 	a.edit("{rollout: {waves: [{name: all, approval: Manual}]}, template: {spec: {source: {path: $APP/v2}}}}")
+	held.edit("{rollout: {waves: [{name: all}]}, template: {spec: {source: {path: $APP/v2}}}}")
+	held.await(rollout(2, v1alpha1.PhaseCompleted))
 	held.leave(bystander)
 	a.await(rollout(2, v1alpha1.PhaseAwaitingApproval))
 	held.await(condition(v1alpha1.ConditionRemovalHeld, metav1.ConditionTrue, "PlacementEmpty"))
