@@ -77,7 +77,7 @@ func (f *fixture) open(args ...string) *page {
 		fixture: f, address: strings.TrimSpace(run.out.String()),
 		clusters: map[string]*pageCluster{}, apps: map[string]*pageApp{}, removals: map[string]*pageRemoval{},
 	}
-	stream, err := http.Get(p.address + "api/events") //nolint:bodyclose // the cleanup does
+	stream, err := http.Get(p.address + "api/events")
 	f.must(err)
 	f.Cleanup(func() { stream.Body.Close() })
 	p.events = bufio.NewReader(stream.Body)

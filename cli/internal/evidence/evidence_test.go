@@ -89,7 +89,7 @@ func TestOnlyClustersThatAreDeliveredToMustBeProven(t *testing.T) {
 func TestAnOldReleaseDoesNotPassForARefusedOne(t *testing.T) {
 	for holding, want := range map[string]bool{"Stalled": false, "Reconciling": false, "Ready": true, "Ready Reconciling": true} {
 		var conditions []metav1.Condition
-		for _, name := range strings.Fields(holding) {
+		for name := range strings.FieldsSeq(holding) {
 			conditions = append(conditions, metav1.Condition{Type: name, Status: metav1.ConditionTrue, Message: "the cause"})
 		}
 		r := Report{Selected: 1, Proven: 1, Unsettled: unsettled(conditions), Clusters: []Cluster{{Revision: 1, Verdict: answer.Proven}}}

@@ -200,11 +200,16 @@ func assemble(ctx context.Context, mgr manager.Manager, o options) error {
 		metrics.Setup(mgr, metrics.Options{Fleet: view, Ledgers: ledgers, Expiries: authority.Expiries, CertLifetime: o.certLifetime, LongestWait: server.LongestWait}),
 		mgr.Add(notifier),
 		mgr.Add(&stream.Sweeper{Client: mgr.GetClient(), Fleet: view, Ledgers: ledgers, Roster: roster, Server: server}),
-		mgr.AddHealthzCheck("ping", healthz.Ping),
-		mgr.AddReadyzCheck("address", advertised.Ready),
-		mgr.AddReadyzCheck("certificates", authority.Ready),
-		mgr.AddReadyzCheck("streams", server.Ready),
+		addProbes(mgr, map[string]healthz.Checker{"address": advertised.Ready, "certificates": authority.Ready, "streams": server.Ready}),
 	)
+}
+
+func addProbes(mgr manager.Manager, readiness map[string]healthz.Checker) error {
+	err := mgr.AddHealthzCheck("ping", healthz.Ping)
+	for name, check := range readiness {
+		err = errors.Join(err, mgr.AddReadyzCheck(name, check))
+	}
+	return err
 }
 
 // setupPins returns nil if pinning is off.
