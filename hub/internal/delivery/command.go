@@ -105,6 +105,7 @@ func (p *planner) commandSequence() int64 { return max(p.now.UnixMilli(), p.ledg
 
 func (p *planner) follow(r request, c fleet.Cluster) {
 	l := p.ledger
+	p.conditions[v1alpha1.ApplicationConditionCommandError] = "" // the write that cleared it may have been lost
 	outcome := v1alpha1.CommandOutcome{State: v1alpha1.CommandPending}
 	if report := c.App(l.App.String()); report != nil && report.Command.Sequence == l.Command.Sequence {
 		outcome = report.Command

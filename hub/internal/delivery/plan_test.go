@@ -449,6 +449,12 @@ func TestASyncThatDoesNotRunSaysWhy(t *testing.T) {
 	}
 }
 
+func TestAnEarlierRefusalGoesThoughTheFirstWriteIsLost(t *testing.T) {
+	w := newWorld(t, `operation: {sync: {}}`)
+	w.edit(`status: {conditions: [{type: ` + v1alpha1.ApplicationConditionCommandError + `, message: "Sync did not run"}]}`)
+	w.says(v1alpha1.ApplicationConditionCommandError, "")
+}
+
 func TestASyncIsNotRunAgainAfterABreakInDelivery(t *testing.T) {
 	for _, edit := range []string{
 		`metadata: {labels: {towline.io/deliver: "false"}}`,
