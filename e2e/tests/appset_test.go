@@ -37,16 +37,21 @@ func newAppSet(t *testing.T, l *labtest.Lab, clusters ...string) appSet {
 		must(t, client.IgnoreNotFound(l.Hub.Delete(ctx, set)))
 		must(t, client.IgnoreNotFound(l.Hub.Delete(ctx, placement)))
 	})
-	// A generator that finds no PlacementDecision fails, and the controller tries again only after three minutes.
+	awaitDecision(t, l, s.name)
+	return s
+}
+
+// awaitDecision is for a generator, which fails without one. Its controller then tries again only after three minutes.
+func awaitDecision(t *testing.T, l *labtest.Lab, placement string) {
+	t.Helper()
 	labtest.Eventually(t, func() error {
 		var decisions clusterv1beta1.PlacementDecisionList
-		err := l.Hub.List(t.Context(), &decisions, client.InNamespace(argoCDNamespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: s.name})
+		err := l.Hub.List(t.Context(), &decisions, client.InNamespace(argoCDNamespace), client.MatchingLabels{clusterv1beta1.PlacementLabel: placement})
 		if err == nil && len(decisions.Items) == 0 {
-			return fmt.Errorf("no decision for Placement %s", s.name)
+			return fmt.Errorf("no decision for Placement %s", placement)
 		}
 		return err
 	})
-	return s
 }
 
 // onPlacement is the generator of the test's Placement.

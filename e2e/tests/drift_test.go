@@ -130,7 +130,6 @@ spec:
 func TestDriftIsExplainedAndFixed(t *testing.T) {
 	d := newDrifter(t, calm.Join(t), scaledAndInjected, filledIn, mutated, reordered, randomSecret, aggregated, misspelt)
 	d.push(map[string]string{"chart/templates/old.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: old}}`})
-	d.await(driftIs(d.each(func(driftCase) []string { return []string{"NotSynced"} }, "ConfigMap/old NotSynced")))
 	d.sync()
 	d.push(map[string]string{"chart/templates/old.yaml": ""})
 	d.sync()

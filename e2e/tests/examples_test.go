@@ -62,6 +62,8 @@ func awaitServed(t *testing.T, l *labtest.Lab, object *unstructured.Unstructured
 	case "FleetApplication":
 		l.Towline(t, "status", object.GetNamespace()+"/"+object.GetName(), "--timeout=3m").Must(t)
 	case "ApplicationSet":
+		awaitDecision(t, l, object.GetName())
+		l.Hub.Kubectl(t, "annotate", "applicationset", object.GetName(), "--namespace="+argoCDNamespace, "argocd.argoproj.io/application-set-refresh=true").Must(t)
 		for _, spoke := range l.Spokes {
 			(&app{t: t, lab: l, name: object.GetName()}).await(reported(spoke.Name, "Synced", "Healthy"))
 		}

@@ -63,7 +63,8 @@ func TestInspectWithNamespaceRights(t *testing.T) {
 	full, core := l.WithAPI(t), l.Spokes[1]
 	a := newApp(t, l, full.Name, core.Name)
 	a.commit(map[string]string{"v1/db.yaml": plantedSecret("db", "planted-first"), "v1/old.yaml": plantedSecret("old", "planted-first")})
-	a.create()
+	a.confine(teamNamespace, "{}")
+	a.create("{template: {spec: {project: $APP}}}")
 	a.await(healthy(2))
 	for _, spoke := range l.Spokes {
 		must(t, spoke.Create(t.Context(), &corev1.Pod{
@@ -95,9 +96,12 @@ func TestInspectWithNamespaceRights(t *testing.T) {
 	user.sees("logs spoke-2", 0, "starting web:v1\nready\n", "Kubernetes alone")
 	user.sees("logs spoke-2 --pod=neighbour", 1, `the app has no Pod "neighbour"`)
 
+	// A closed window keeps the next revision from being synced, so that there is a diff to see.
+	a.editProject(`{syncWindows: [{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["*"]}]}`)
+	a.await(projectSays(full, "syncWindows"), projectSays(core, "syncWindows"))
 	a.commit(map[string]string{"v2/db.yaml": plantedSecret("db", "planted-second"), "v2/new.yaml": plantedSecret("new", "planted-second")})
 	pin := l.Git(t, "rev-parse", a.name)
-	a.edit("{template: {spec: {source: {path: $APP/v2, targetRevision: '" + pin + "'}, syncPolicy: null}}}")
+	a.edit("{template: {spec: {source: {path: $APP/v2, targetRevision: '" + pin + "'}}}}")
 	actions := []string{"=== update Deployment/$APP/web", "=== update Secret/$APP/db", "=== create Secret/$APP/new", "=== prune Secret/$APP/old"}
 	user.sees("diff spoke-1", 1, append(actions, "-      - image: web:v1\n+      - image: web:v2\n", "+  password: (hidden, changed)\n   user: (hidden)\n")...)
 	user.sees("diff spoke-2", 1, append(actions, "which resources differ but not how")...)

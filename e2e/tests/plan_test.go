@@ -203,7 +203,7 @@ func (a *app) decided(*app) error {
 
 func (a *app) predict(args []string) course {
 	a.t.Helper()
-	r := a.lab.Towline(a.t, append([]string{"plan", "--namespace=" + teamNamespace, "-o=json"}, args...)...)
+	r := a.lab.Towline(a.t, append([]string{"plan", a.name, "--namespace=" + teamNamespace, "-o=json"}, args...)...)
 	var plan answer.Plan
 	if err := json.Unmarshal([]byte(r.Stdout), &plan); err != nil {
 		a.t.Fatalf("%s: %v\n%s", r.Command, err, r.Stderr)

@@ -8,7 +8,10 @@
 #   sed "s|REPO_URL|$(cat .lab/repo.url)|" manifests/examples/applicationset.yaml | kubectl apply -f -
 #   kubectl get applications.argoproj.io -n argocd --watch
 #
-# If Argo CD looks before the Placement has a decision, the Applications appear only after 3 minutes.
+# If Argo CD looks before the Placement has a decision, the Applications appear only after 3 minutes, or after
+#
+#   kubectl annotate applicationset storefront -n argocd argocd.argoproj.io/application-set-refresh=true
+#
 # On your own hub, change the project and the repository, and put both objects in Argo CD's namespace.
 apiVersion: cluster.open-cluster-management.io/v1beta1
 kind: Placement

@@ -21,7 +21,7 @@ const (
 	configMapName = "argocd-cm"
 	// annotationOwned holds an ownership as JSON. It changes in the same write as the keys do.
 	annotationOwned = "towline.io/settings"
-	// annotationVersion is ENROLMENT/SEQUENCE of the newest settings. It outlives their keys, which older ones would bring back.
+	// annotationVersion is ENROLLMENT/SEQUENCE of the newest settings. It outlives their keys, which older ones would bring back.
 	annotationVersion = "towline.io/settings-version"
 )
 
