@@ -35,7 +35,7 @@ browser: ## Install Chromium for the dashboard's tests, unless it or Chrome is t
 promtool: ## Install promtool for the tests of the alerts
 	@$(install) promtool
 
-test: test-unit test-e2e ## Run every test
+test: test-unit test-e2e ## Run every test but the long ones
 
 test-unit: tools promtool ## Run the packages' tests, some against a real API server
 	go test -p 2 ./...
