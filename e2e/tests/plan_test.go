@@ -145,6 +145,15 @@ func planRandomChanges(t *testing.T, l *labtest.Lab, seed uint64, changes int, c
 	a, random := newApp(t, l, clusters...), rand.New(rand.NewPCG(seed, 0))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	held := map[string]int64{}
+	labtest.Eventually(t, func() error { // an app is planned on the decisions as they stand
+		placement := a.placement()
+		err := l.Hub.Get(t.Context(), client.ObjectKeyFromObject(placement), placement)
+		if selected := int(placement.Status.NumberOfSelectedClusters); err == nil && selected != len(clusters) {
+			return fmt.Errorf("the Placement selects %d clusters, want %d", selected, len(clusters))
+		}
+		return err
+	})
+	a.await(a.decided)
 	for i, felt := 0, 0; felt < changes; i++ {
 		if i > 10*changes {
 			t.Fatalf("only %d of %d changes were felt", felt, i)
