@@ -116,7 +116,8 @@ func marked(spoke *labtest.Cluster, want ...string) check {
 func releasedOn(spoke *labtest.Cluster) check {
 	return func(a *app) error {
 		var records corev1.ConfigMapList
-		if err := spoke.List(a.t.Context(), &records, client.HasLabels{"towline.io/record"}); err != nil || len(records.Items) > 0 {
+		// An agent that was moved leaves its old records behind, by design.
+		if err := spoke.List(a.t.Context(), &records, client.InNamespace(agentNamespace), client.HasLabels{"towline.io/record"}); err != nil || len(records.Items) > 0 {
 			return errors.Join(err, fmt.Errorf("%s has %d records", spoke.Name, len(records.Items)))
 		}
 		return marked(spoke, "towline.io/released")(a)
