@@ -16,6 +16,12 @@ type Spec struct {
 	Namespace string `json:"namespace"`
 }
 
+// The two ways that Argo CD names the cluster that it runs in.
+const (
+	LocalServer = "https://kubernetes.default.svc"
+	LocalName   = "in-cluster"
+)
+
 // Rules are a project's destinations, compiled.
 type Rules []rule
 
@@ -67,7 +73,7 @@ func Addresses(cluster string, managed *clusterv1.ManagedCluster) (names, server
 		servers = append(servers, config.URL)
 	}
 	if managed.Labels["local-cluster"] == "true" {
-		names, servers = append(names, "in-cluster"), append(servers, "https://kubernetes.default.svc")
+		names, servers = append(names, LocalName), append(servers, LocalServer)
 	}
 	return names, servers
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/destination"
 )
 
 // FuzzTemplate varies the structure, where FuzzRender varies one value: a result is bounded, repeatable, and for the
@@ -33,9 +34,9 @@ func FuzzTemplate(f *testing.F) {
 		if err != nil {
 			return
 		}
-		var fields, destination map[string]json.RawMessage
-		if json.Unmarshal(first.Spec, &fields) != nil || json.Unmarshal(fields["destination"], &destination) != nil || len(first.Spec) > maxSize ||
-			string(destination["server"]) != `"`+localServer+`"` && string(destination["name"]) != `"`+localName+`"` {
+		var fields, dest map[string]json.RawMessage
+		if json.Unmarshal(first.Spec, &fields) != nil || json.Unmarshal(fields["destination"], &dest) != nil || len(first.Spec) > maxSize ||
+			string(dest["server"]) != `"`+destination.LocalServer+`"` && string(dest["name"]) != `"`+destination.LocalName+`"` {
 			t.Errorf("rendered %.500s", first.Spec)
 		}
 	})

@@ -13,13 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/destination"
 	towlinev1 "towline.io/towline/proto/towline/v1"
-)
-
-// The two ways that Argo CD names the cluster that it runs in.
-const (
-	localServer = "https://kubernetes.default.svc"
-	localName   = "in-cluster"
 )
 
 // dropped are keys that come along when an Application is copied from a hub. On a spoke they would stop Argo CD,
@@ -164,22 +159,22 @@ func checkEntry(kind, key, value string) error {
 }
 
 func setDestination(spec map[string]any) error {
-	destination, ok := spec["destination"].(map[string]any)
+	dest, ok := spec["destination"].(map[string]any)
 	if !ok {
 		if spec["destination"] != nil {
 			return errors.New("spec.destination: must be an object, such as {namespace: orders}")
 		}
-		destination = map[string]any{}
-		spec["destination"] = destination
+		dest = map[string]any{}
+		spec["destination"] = dest
 	}
-	for _, f := range []struct{ key, local string }{{"server", localServer}, {"name", localName}} {
-		if value := destination[f.key]; value != nil && value != "" && value != f.local {
+	for _, f := range []struct{ key, local string }{{"server", destination.LocalServer}, {"name", destination.LocalName}} {
+		if value := dest[f.key]; value != nil && value != "" && value != f.local {
 			return fmt.Errorf("spec.destination.%s: %q is not allowed, since each cluster's own Argo CD deploys to that cluster only; "+
 				"remove the field, and choose clusters with the Placement", f.key, clip(fmt.Sprint(value)))
 		}
 	}
-	delete(destination, "name") // Argo CD refuses a destination that has both
-	destination["server"] = localServer
+	delete(dest, "name") // Argo CD refuses a destination that has both
+	dest["server"] = destination.LocalServer
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/destination"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
@@ -142,7 +143,7 @@ func TestClusterTextStaysText(t *testing.T) {
 		if err := json.Unmarshal(mustRender(t, compiled, Cluster{Annotations: map[string]string{"a": value}}).Spec, &got); err != nil {
 			t.Fatal(err)
 		}
-		want := map[string]any{"project": "shop", "path": value, "destination": map[string]any{"server": localServer}}
+		want := map[string]any{"project": "shop", "path": value, "destination": map[string]any{"server": destination.LocalServer}}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%q: %s", value, diff)
 		}

@@ -4,6 +4,8 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"towline.io/towline/internal/destination"
 )
 
 // How RHACM's pull model and Argo CD say where an Application goes.
@@ -49,7 +51,7 @@ func (c *converter) takeAnnotations(annotations map[string]string, pull bool, pa
 				c.refuse(path, "without the pull label this stops the Application, and Towline would run it; remove it")
 			}
 		case serverAnnotation, nameAnnotation:
-			if value != "" && value != "https://kubernetes.default.svc" && value != "in-cluster" {
+			if value != "" && value != destination.LocalServer && value != destination.LocalName {
 				c.refuse(path, "a cluster's Argo CD deploys to that cluster only; remove it")
 			}
 		case namespaceAnnotation:

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"towline.io/towline/api/v1alpha1"
+	"towline.io/towline/internal/destination"
 )
 
 type (
@@ -199,7 +200,7 @@ func (s *State) seeSecret(secret *corev1.Secret) {
 		credential: config.BearerToken+config.Password+config.TLSClientConfig.KeyData != "" ||
 			config.AWSAuthConfig != nil || config.ExecProviderConfig != nil,
 	}
-	if seen.cluster != "" && seen.server != "" && seen.server != inCluster {
+	if seen.cluster != "" && seen.server != "" && seen.server != destination.LocalServer {
 		s.secrets[seen.cluster] = append(s.secrets[seen.cluster], seen)
 		s.secrets[seen.server] = append(s.secrets[seen.server], seen)
 	}

@@ -17,11 +17,8 @@ const (
 	fromPush  source = "Push"
 )
 
-const (
-	inCluster = "https://kubernetes.default.svc"
-	// annotationSourceUID, on the hub, marks agent mode's copy of an autonomous cluster's Application.
-	annotationSourceUID = "argocd.argoproj.io/source-uid"
-)
+// annotationSourceUID, on the hub, marks agent mode's copy of an autonomous cluster's Application.
+const annotationSourceUID = "argocd.argoproj.io/source-uid"
 
 // route is how an Application reaches its cluster without Towline. The zero value is that of one with nothing to move.
 type route struct {

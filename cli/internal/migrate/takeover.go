@@ -100,7 +100,7 @@ func (p *planner) obstacle(app *application, r route) string {
 	case !marked && r.secret != nil && r.secret.Namespace != app.Namespace:
 		return fmt.Sprintf("it is outside Argo CD's namespace %q, so its resources are tracked by a name that it would not keep", r.secret.Namespace)
 	case cmp.Or(app.Annotations["apps"+ocm+"/destination-name"], "in-cluster") != "in-cluster",
-		cmp.Or(app.Annotations["apps"+ocm+"/destination-server"], inCluster) != inCluster:
+		cmp.Or(app.Annotations["apps"+ocm+"/destination-server"], destination.LocalServer) != destination.LocalServer:
 		return "its annotation destination-name or destination-server sends it on from " + r.cluster + ", which Towline does not do"
 	case app.Annotations[annotationTrackingID] != "" && isTrue(app.Labels[v1alpha1.LabelPull]):
 		return fmt.Sprintf("another Application syncs it, and would put its pull label back; in Git, set that label to \"false\" and %s to \"true\"", v1alpha1.LabelDeliver)

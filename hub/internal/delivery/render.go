@@ -9,6 +9,7 @@ import (
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/internal/destination"
 	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
@@ -32,7 +33,7 @@ func (a *application) render(number int64) (*ledger.Revision, *towlinev1.Apply, 
 
 func (a *application) content() (ledger.Content, error) {
 	// OCM's own pull model can send an Application on from the cluster to a third.
-	for key, local := range map[string]string{"destination-name": "in-cluster", "destination-server": "https://kubernetes.default.svc"} {
+	for key, local := range map[string]string{"destination-name": destination.LocalName, "destination-server": destination.LocalServer} {
 		if value := a.Annotations["apps.open-cluster-management.io/"+key]; value != "" && value != local {
 			return ledger.Content{}, errors.New("each cluster's own Argo CD deploys to that cluster only; " +
 				"remove the annotations apps.open-cluster-management.io/destination-name and destination-server")

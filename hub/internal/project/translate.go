@@ -11,8 +11,6 @@ import (
 	"towline.io/towline/internal/wire"
 )
 
-const localServer = "https://kubernetes.default.svc"
-
 // UnmarshalJSON also keeps the spec whole. A round trip through types would lose the fields of a newer Argo CD, and
 // turn an empty whitelist, which allows nothing, into none, which allows everything.
 func (s *appProjectSpec) UnmarshalJSON(text []byte) error {
@@ -42,7 +40,7 @@ func (p *Project) Translate(c fleet.Cluster) []byte {
 	})
 	rewrite(spec, "destinationServiceAccounts", func(account map[string]any) bool {
 		applies := selects(account["server"], servers)
-		account["server"] = localServer
+		account["server"] = destination.LocalServer
 		return applies
 	})
 	rewrite(spec, "syncWindows", func(window map[string]any) bool { return localWindow(window, slices.Concat(names, servers)) })
@@ -59,7 +57,7 @@ func localDestinations(allowed, denied []string) []destinationEntry {
 			}
 		}
 	}
-	add(localServer, allowed)
+	add(destination.LocalServer, allowed)
 	add(wire.DenyServer, denied)
 	return entries
 }
@@ -77,7 +75,7 @@ func localWindow(window map[string]any, addresses []string) bool {
 		return true
 	}
 	if slices.ContainsFunc(clusters, func(pattern any) bool { return selects(pattern, addresses) }) {
-		window["clusters"] = []string{localServer}
+		window["clusters"] = []string{destination.LocalServer}
 		return true
 	}
 	delete(window, "clusters")

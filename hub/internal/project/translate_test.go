@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"towline.io/towline/internal/destination"
 )
 
 func TestTranslate(t *testing.T) {
@@ -28,7 +30,7 @@ func TestTranslate(t *testing.T) {
 		`destinationServiceAccounts: [{server: HERE, namespace: a}, {server: "*", namespace: b}]`: none + `destinationServiceAccounts: [{server: HERE, namespace: b}]`,
 	} {
 		expand := func(fields string) []byte {
-			return []byte("{" + strings.ReplaceAll(fields, "HERE", `"`+localServer+`"`) + "}")
+			return []byte("{" + strings.ReplaceAll(fields, "HERE", `"`+destination.LocalServer+`"`) + "}")
 		}
 		var spec map[string]any
 		var object appProject
