@@ -83,14 +83,21 @@ func (s *Shared) Borrow(t *testing.T) (*Lab, *Cluster) {
 	return l, spoke
 }
 
-// Own runs a test alone in the lab, after all that joined or borrowed.
+// Own runs a test alone in the lab: after all that joined or borrowed, and once every earlier test's apps are gone.
 func (s *Shared) Own(t *testing.T) *Lab {
 	t.Helper()
 	t.Parallel()
 	s.guests.Wait()
 	s.owner.Lock()
 	t.Cleanup(s.owner.Unlock)
-	return s.running(t)
+	l := s.running(t)
+	Eventually(t, func() error {
+		if left := l.Hub.Kubectl(t, "get", "fleetapplications,fleetrollouts", "--all-namespaces", "--output=name").Must(t); left != "" {
+			return fmt.Errorf("earlier tests have left:\n%s", left)
+		}
+		return nil
+	})
+	return l
 }
 
 func (s *Shared) running(t *testing.T) *Lab {
