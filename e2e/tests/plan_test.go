@@ -84,7 +84,8 @@ spec:
 	wantExit(t, plan(m.name), 0, "No cluster would change.")
 	wantExit(t, plan("--label", own, "unread=1"), 0, "No cluster would change.")
 	wantExit(t, plan("--label", own, m.name+"-"), 1, "lose on 1 cluster (held): "+own, "removal held (PlacementEmpty)")
-	wantExit(t, l.Towline(t, "plan", "--label", own, m.name+"-"), 1, m.name+"/"+m.name)
+	// In every namespace, other tests' apps have a say in the exit status.
+	must(t, mentions(l.Towline(t, "plan", "--label", own, m.name+"-").Stdout, m.name+"/"+m.name))
 	for _, edit := range []string{"unread=1", m.name + "=in"} {
 		hidden, absent := plan("--label", other, edit), plan("--label", "nowhere", edit)
 		if wantExit(t, hidden, 2); strings.ReplaceAll(hidden.Stderr, other, "nowhere") != absent.Stderr {
@@ -92,6 +93,24 @@ spec:
 		}
 	}
 	m.sees(healthy(1))
+}
+
+// One after another, their look-ups would take a second each, and the plan would run out of time.
+func TestPlanOfManyAppsInOneRepository(t *testing.T) {
+	const count = 25
+	l := calm.Join(t)
+	a := newApp(t, l, l.Spokes[0].Name)
+	var apps []string
+	for i := range count {
+		name := fmt.Sprintf("%s-%d", a.name, i)
+		l.Git(t, "branch", name, a.name)
+		apps = append(apps, fmt.Sprintf(`{apiVersion: towline.io/v1alpha1, kind: FleetApplication, metadata: {name: %s}, spec: {
+  placementRef: {name: $APP},
+  template: {spec: {project: demo, source: {repoURL: "$REPO", targetRevision: %[1]s, path: $APP/v1}, destination: {namespace: $APP}}}}}`, name))
+	}
+	a.await(a.decided)
+	r := l.Towline(t, "plan", "--namespace="+teamNamespace, "-f", a.file("---\n"+strings.Join(apps, "\n---\n")))
+	wantExit(t, r, 1, fmt.Sprintf("Plan: %d to gain", count))
 }
 
 func TestPlanComesTrue(t *testing.T) {
@@ -145,15 +164,7 @@ func planRandomChanges(t *testing.T, l *labtest.Lab, seed uint64, changes int, c
 	a, random := newApp(t, l, clusters...), rand.New(rand.NewPCG(seed, 0))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	held := map[string]int64{}
-	labtest.Eventually(t, func() error { // an app is planned on the decisions as they stand
-		placement := a.placement()
-		err := l.Hub.Get(t.Context(), client.ObjectKeyFromObject(placement), placement)
-		if selected := int(placement.Status.NumberOfSelectedClusters); err == nil && selected != len(clusters) {
-			return fmt.Errorf("the Placement selects %d clusters, want %d", selected, len(clusters))
-		}
-		return err
-	})
-	a.await(a.decided)
+	a.await(a.decided) // an app is planned on the decisions as they stand
 	for i, felt := 0, 0; felt < changes; i++ {
 		if i > 10*changes {
 			t.Fatalf("only %d of %d changes were felt", felt, i)
@@ -203,9 +214,10 @@ func (a *app) decided(*app) error {
 	}
 	selector := metav1.FormatLabelSelector(&placement.Spec.Predicates[0].RequiredClusterSelector.LabelSelector)
 	want := a.lab.Hub.Kubectl(a.t, "get", "managedclusters", "-l", selector, "-o=jsonpath={.items[*].metadata.name}").Must(a.t)
-	got := a.lab.Hub.Kubectl(a.t, "get", "placementdecision", a.name+"-decision-1", "-n", teamNamespace, "-o=jsonpath={.status.decisions[*].clusterName}").Must(a.t)
-	if got != want {
-		return fmt.Errorf("the decision has %q, want %q", got, want)
+	got := a.lab.Hub.Kubectl(a.t, "get", "placementdecision", a.name+"-decision-1", "-n", teamNamespace, "--ignore-not-found",
+		"-o=jsonpath={.status.decisions[*].clusterName}").Must(a.t)
+	if counted := int(placement.Status.NumberOfSelectedClusters); got != want || counted != len(strings.Fields(want)) {
+		return fmt.Errorf("the decision has %q and the Placement counts %d, want %q", got, counted, want)
 	}
 	return nil
 }

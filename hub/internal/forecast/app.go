@@ -3,10 +3,12 @@ package forecast
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/fleet"
@@ -14,23 +16,50 @@ import (
 	"towline.io/towline/hub/internal/membership"
 	"towline.io/towline/hub/internal/rollout"
 	"towline.io/towline/internal/answer"
-	"towline.io/towline/internal/render"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
-// maxSources bounds the look-ups of one question, since a cluster's own labels can name a branch.
-const maxSources = 1024
+// tell plans an app, and returns nil for one that was not named and that the change leaves as it is.
+// Its only error is errUnpinned.
+func (s *scenario) tell(ctx context.Context, asIs *scenario, app *v1alpha1.FleetApplication, named bool) (*answer.AppPlan, error) {
+	stored, err := s.Ledgers.Get(client.ObjectKeyFromObject(app))
+	if err != nil {
+		return &answer.AppPlan{Namespace: app.Namespace, Name: app.Name, Error: err.Error()}, nil //nolint:nilerr // it is this app's answer
+	}
+	p, err := s.plan(ctx, app, stored.Ledger)
+	if err != nil || named {
+		return p, err
+	}
+	if !p.Changes() && p.Error == "" {
+		return nil, nil
+	}
+	// What the app would do anyway, as in a rollout under way, is not the change's doing.
+	anyway, err := asIs.plan(ctx, app, stored.Ledger)
+	if err != nil || alike(p, anyway) {
+		return nil, err
+	}
+	// OCM may have written a decision in between.
+	if again, err := s.plan(ctx, app, stored.Ledger); err != nil || alike(again, anyway) {
+		return nil, err
+	}
+	return p, nil
+}
 
-// lookupPatience keeps one silent repository from using up the time of the whole question.
-const lookupPatience = answer.Timeout / 4
+func alike(a, b *answer.AppPlan) bool {
+	return a.Error == b.Error && reflect.DeepEqual(a.Steps, b.Steps)
+}
 
-func (s *scenario) plan(ctx context.Context, app *v1alpha1.FleetApplication, l *ledger.Ledger) answer.AppPlan {
+// plan puts every error but errUnpinned into its result.
+func (s *scenario) plan(ctx context.Context, app *v1alpha1.FleetApplication, l *ledger.Ledger) (*answer.AppPlan, error) {
 	plan, err := s.foresee(ctx, app, l)
+	if errors.Is(err, errUnpinned) {
+		return nil, err
+	}
 	if err != nil {
 		plan.Error = err.Error()
 	}
 	plan.Namespace, plan.Name = app.Namespace, app.Name
-	return plan
+	return &plan, nil
 }
 
 func (s *scenario) foresee(ctx context.Context, app *v1alpha1.FleetApplication, l *ledger.Ledger) (answer.AppPlan, error) {
@@ -59,36 +88,9 @@ func (s *scenario) foresee(ctx context.Context, app *v1alpha1.FleetApplication, 
 		}
 		return s.Ledgers.Room.Check(cluster)
 	}
-	forecast, err := s.rehearse(ctx, in)
+	forecast, err := s.sources.rehearse(ctx, in, s.now)
 	if err != nil {
 		return answer.AppPlan{}, err
 	}
 	return describe(ctx, app, members, forecast, s.cluster), nil
-}
-
-// rehearse runs the planner until it asks for no source that has not been looked up.
-func (s *scenario) rehearse(ctx context.Context, in rollout.Input) (rollout.Forecast, error) {
-	if s.Pins == nil {
-		return rollout.Foresee(ctx, in, s.now)
-	}
-	for {
-		missing := map[render.Source]struct{}{}
-		in.Resolve = func(source render.Source) rollout.Resolution {
-			found, ok := s.resolved[source]
-			if !ok {
-				missing[source], found.Pending = struct{}{}, true
-			}
-			return found
-		}
-		forecast, err := rollout.Foresee(ctx, in, s.now)
-		if err != nil || len(missing) == 0 {
-			return forecast, err
-		}
-		if len(s.resolved)+len(missing) > maxSources {
-			return forecast, fmt.Errorf("the plan needs more than %d different branches, tags or ranges, which is the limit", maxSources)
-		}
-		patient, cancel := context.WithTimeout(ctx, lookupPatience)
-		maps.Copy(s.resolved, s.Pins.Once(patient, in.App.Namespace, slices.Collect(maps.Keys(missing))))
-		cancel()
-	}
 }

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,9 +22,7 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
-	"towline.io/towline/hub/internal/rollout"
 	"towline.io/towline/internal/answer"
-	"towline.io/towline/internal/render"
 )
 
 // The bounds of the FleetApplication's schema on what a pass repeats for each cluster. No schema has seen a proposal.
@@ -50,7 +48,7 @@ type scenario struct {
 	placements map[string]*clusterv1beta1.Placement
 	relabelled map[string]*clusterv1.ManagedCluster
 	// The rest is read once and shared between scenarios, so that they differ only by the proposal.
-	resolved map[render.Source]rollout.Resolution
+	sources  *sources
 	clusters map[string]fleet.Cluster
 }
 
@@ -67,7 +65,7 @@ func (f Forecaster) Answer(ctx context.Context, question *v1alpha1.FleetInspecti
 	if err := errors.Join(f.Ledgers.WaitForSync(ctx), f.Tenancy.WaitForSync(ctx), f.Client.List(ctx, &stored, client.InNamespace(namespace))); err != nil {
 		return nil, err
 	}
-	asIs := scenario{Forecaster: f, now: time.Now(), resolved: map[render.Source]rollout.Resolution{}, clusters: map[string]fleet.Cluster{}}
+	asIs := scenario{Forecaster: f, now: time.Now(), sources: newSources(f.Pins), clusters: map[string]fleet.Cluster{}}
 	changed, plan := asIs, answer.Plan{Apps: []answer.AppPlan{}}
 	if plan.Unseen, err = changed.propose(ctx, namespace, proposal); err != nil {
 		return nil, err
@@ -84,34 +82,31 @@ func (f Forecaster) Answer(ctx context.Context, question *v1alpha1.FleetInspecti
 		}
 		apps, named = map[string]*v1alpha1.FleetApplication{only: apps[only]}, map[string]bool{only: true}
 	}
-	for _, name := range slices.Sorted(maps.Keys(apps)) {
-		app := apps[name]
-		if !named[name] && (app.DeletionTimestamp != nil || len(changed.relabelled) == 0 && changed.placements[app.Spec.PlacementRef.Name] == nil) {
-			continue
+	maps.DeleteFunc(apps, func(name string, app *v1alpha1.FleetApplication) bool { return !named[name] && !changed.touches(app) })
+	for {
+		for _, name := range slices.Sorted(maps.Keys(apps)) {
+			p, err := changed.tell(ctx, &asIs, apps[name], named[name])
+			if ctx.Err() != nil {
+				return nil, fmt.Errorf("the plan ran out of time at app %q; name one app, and check that its repositories answer", name)
+			}
+			if err == nil {
+				delete(apps, name)
+			}
+			if p != nil {
+				plan.Apps = append(plan.Apps, *p)
+			}
 		}
-		stored, err := f.Ledgers.Get(client.ObjectKeyFromObject(app))
-		if err != nil {
-			plan.Apps = append(plan.Apps, answer.AppPlan{Namespace: namespace, Name: name, Error: err.Error()})
-		} else if p := changed.plan(ctx, app, stored.Ledger); named[name] || changed.causes(ctx, p, &asIs, app, stored.Ledger) {
-			plan.Apps = append(plan.Apps, p)
+		if len(apps) == 0 {
+			slices.SortFunc(plan.Apps, func(a, b answer.AppPlan) int { return strings.Compare(a.Name, b.Name) })
+			return plan, nil
 		}
-		if ctx.Err() != nil {
-			return nil, fmt.Errorf("the plan ran out of time at app %q; name one app, and check that its repositories answer", name)
-		}
+		changed.sources.lookUp(ctx, namespace) // what the remaining apps wait for
 	}
-	return plan, nil
 }
 
-// causes reports whether a plan is the scenario's doing, and not what the app would do anyway, as in a rollout under way.
-func (s *scenario) causes(ctx context.Context, p answer.AppPlan, asIs *scenario, app *v1alpha1.FleetApplication, l *ledger.Ledger) bool {
-	if !p.Changes() && p.Error == "" {
-		return false
-	}
-	anyway := asIs.plan(ctx, app, l)
-	differs := func(p answer.AppPlan) bool {
-		return p.Error != anyway.Error || !reflect.DeepEqual(p.Steps, anyway.Steps)
-	}
-	return differs(p) && differs(s.plan(ctx, app, l)) // again, since OCM may have written a decision in between
+// touches reports whether the scenario could change which clusters an app has, or what it renders for them.
+func (s *scenario) touches(app *v1alpha1.FleetApplication) bool {
+	return app.DeletionTimestamp == nil && (len(s.relabelled) > 0 || s.placements[app.Spec.PlacementRef.Name] != nil)
 }
 
 func readProposal(text string) (p answer.Proposal, err error) {
