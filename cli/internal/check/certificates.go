@@ -23,7 +23,7 @@ const (
 	caSecret = "towline-ca"
 	// Whatever renews itself does so with a fifth of its life left, so one with a tenth left has been missed.
 	lateShare   = 10
-	dialTimeout = 5 * time.Second
+	dialTimeout = 15 * time.Second
 )
 
 // address does as an agent does, up to the point where it would show its own certificate.

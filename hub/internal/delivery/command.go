@@ -18,7 +18,7 @@ const (
 	commandTimeout = time.Hour
 	// statusLag is how long a finished request stays on the Application for its result to arrive. Argo CD's clients
 	// take the status for the result as soon as the request is gone.
-	statusLag = 5 * time.Second
+	statusLag = 20 * time.Second
 
 	phaseRunning     = "Running"
 	phaseTerminating = "Terminating"

@@ -19,7 +19,7 @@ import (
 const maxSources = 1024
 
 // lookupPatience keeps one silent repository from using up the time of the whole question.
-const lookupPatience = answer.Timeout / 4
+const lookupPatience = answer.Timeout / 2
 
 // errUnpinned asks for the same rehearsal again after lookUp.
 var errUnpinned = errors.New("a source has not been looked up")
