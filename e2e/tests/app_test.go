@@ -203,7 +203,7 @@ func (a *app) clean() {
 	case a.t.Failed():
 		status, _ := yaml.Marshal(object.Status)
 		a.t.Logf("the status of %s in %s:\n%s", a.id(), a.lab.Dir, status)
-		err = a.lab.Hub.Delete(ctx, object)
+		a.towline("delete", "--yes", "--approve-removal", "--timeout=1m") // its failure would add nothing
 	default:
 		a.towline("delete", "--yes", "--approve-removal").Must(a.t)
 	}

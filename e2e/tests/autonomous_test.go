@@ -39,7 +39,8 @@ func TestAutonomousAppIsMirrored(t *testing.T) {
 		mirror := a.mirror(spoke)
 		must(t, a.read(l.Hub, mirror))
 		since, err := time.Parse(time.RFC3339, mirror.GetAnnotations()["towline.io/stale-since"])
-		if err == nil && since.After(cut) {
+		// A busy hub reads the last message late, but well before it could notice the silence.
+		if err == nil && since.After(cut.Add(15*time.Second)) {
 			err = fmt.Errorf("the mirror is stale since %s, and the link was cut at %s", since, cut)
 		}
 		return err

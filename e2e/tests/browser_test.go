@@ -36,7 +36,8 @@ func openDashboard(t *testing.T, l *labtest.Lab, route string) *page {
 
 	// chromedp finds the browser, runs it headless with no background traffic, and drops the sandbox only for root.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1440, 900),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.StartTimeout(labtest.Patience), chromedp.WSURLReadTimeout(labtest.Patience))
 	allocator, release := chromedp.NewExecAllocator(t.Context(), options...)
 	t.Cleanup(release)
 	ctx, closeTab := chromedp.NewContext(allocator)
@@ -127,10 +128,28 @@ func (p *page) shortcut(key string) {
 	must(p.t, err)
 }
 
+// click is not by position, which an update may change meanwhile.
+func (p *page) click(selector string) {
+	p.t.Helper()
+	p.shows(selector)
+	evaluate[bool](p, `document.querySelector(%q).click(), true`, selector)
+}
+
+// ask presses an action's button until its question is open, since a page whose data is old ignores the press.
+func (p *page) ask(verb string) {
+	p.t.Helper()
+	labtest.Eventually(p.t, func() error {
+		if p.press(button(verb)); !evaluate[bool](p, `document.getElementById("confirm").open`) {
+			return fmt.Errorf("the page ignores %s", verb)
+		}
+		return nil
+	})
+}
+
 // confirm presses an action's button, checks the question and says yes.
 func (p *page) confirm(verb string, fragments ...string) {
 	p.t.Helper()
-	p.press(button(verb))
+	p.ask(verb)
 	p.shows("#confirm", fragments...)
 	p.press("#confirm-yes")
 }

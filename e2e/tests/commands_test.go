@@ -47,7 +47,9 @@ func TestCommandsReachTheChosenClusters(t *testing.T) {
 	s.command("sync", "--cluster="+canary.Name).succeededOn(t, canary.Name)
 	s.command("sync", "--cluster="+rest.Name, "--prune").succeededOn(t, rest.Name)
 	canary.Kubectl(t, "get", "configmap", "extra", "-n", s.name).Must(t)
-	refusal(t, rest.Kubectl(t, "get", "configmap", "extra", "-n", s.name), "NotFound")
+	labtest.Eventually(t, func() error { // a prune ends with the garbage collector
+		return mentions(rest.Kubectl(t, "get", "configmap", "extra", "-n", s.name).Stderr, "NotFound")
+	})
 }
 
 func TestOfflineSyncRunsExactlyOnce(t *testing.T) {

@@ -29,12 +29,11 @@ func TestDashboardSteersARollout(t *testing.T) {
 	p.shows(wave("rest", v1alpha1.PhaseAwaitingApproval))
 	p.shows(card("Rollout"), "Revision 2", second[:7])
 
-	p.shows(cell(s.rest.Name, "healthy"))
-	p.do(chromedp.Click(chromedp.CSS(cell(s.rest.Name, "healthy"))))
+	p.click("#cell-" + s.rest.Name)
 	p.shows(card("Why"), "Waiting at wave", "towline promote "+s.name)
 
 	// Enter alone says no. The pause, which the hub sees after any promotion, shows that there was none.
-	p.press(button("promote"))
+	p.ask("promote")
 	p.shows("#confirm", s.id())
 	p.do(chromedp.KeyEvent(kb.Enter))
 	p.confirm("pause")
@@ -55,7 +54,7 @@ func TestDashboardSteersARollout(t *testing.T) {
 	s.push("v3")
 	p.shows(card("Rollout"), "Revision 3")
 	p.shows(wave("rest", v1alpha1.PhaseAwaitingApproval))
-	p.press(button("abort"))
+	p.ask("abort")
 	s.towline("promote").Must(t)
 	s.await(stable(3))
 	p.press("#confirm-yes")

@@ -21,6 +21,9 @@ import (
 func TestEveryExampleApplies(t *testing.T) {
 	l := calm.Join(t)
 	examples := os.DirFS("../../manifests/examples")
+	// With the default grace, an ApplicationSet's Applications would outlive the test by minutes.
+	const skip = "argocd.argoproj.io/skip-reconcile:"
+	forLab := strings.NewReplacer("REPO_URL", l.RepoURL, skip, "towline.io/removal-grace: 1s\n        "+skip)
 	forGit, forHub := map[string]string{}, map[string]string{}
 	must(t, fs.WalkDir(examples, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || path.Ext(name) == ".go" {
@@ -28,7 +31,7 @@ func TestEveryExampleApplies(t *testing.T) {
 		}
 		text, err := fs.ReadFile(examples, name)
 		if path.Dir(name) == "." {
-			forHub[name] = strings.ReplaceAll(string(text), "REPO_URL", l.RepoURL)
+			forHub[name] = forLab.Replace(string(text))
 		} else {
 			forGit[name] = string(text)
 		}

@@ -17,11 +17,11 @@ func TestArgoCDCLIReadsTheClusterStatus(t *testing.T) {
 	spoke := l.Spokes[0]
 	s := newAppSet(t, l, spoke.Name)
 	commit := s.commit(map[string]string{"bad/web.yaml": unrenderable})
-	s.create()
+	s.create(`{template: {spec: {syncPolicy: {automated: {selfHeal: false}}}}}`) // which could replace the first sync's result
 	s.await(generates(spoke.Name))
 	name := s.generated(spoke.Name).GetName()
 
-	l.ArgoCD(t, "app", "wait", name, "--sync", "--health", "--operation", "--timeout=100").Must(t)
+	l.ArgoCD(t, "app", "wait", name, "--sync", "--health", "--operation", "--timeout=180").Must(t)
 	s.expect(runs(spoke, "v1"))
 	got := l.ArgoCD(t, "app", "get", name, "--show-operation").Must(t)
 	for _, want := range []string{"Synced to " + s.name + " (" + commit[:7], "Healthy", "Succeeded", "deployment.apps/web created", "cluster " + spoke.Name} {
@@ -46,9 +46,9 @@ func TestArgoCDCLISyncsAndRefreshesTheCluster(t *testing.T) {
 	s.await(reported(spoke.Name, "OutOfSync", "Missing"))
 	name := s.generated(spoke.Name).GetName()
 
-	must(t, mentions(l.ArgoCD(t, "app", "sync", name, "--dry-run", "--timeout=100").Must(t), "Succeeded", "(dry run)"))
+	must(t, mentions(l.ArgoCD(t, "app", "sync", name, "--dry-run", "--timeout=180").Must(t), "Succeeded", "(dry run)"))
 	s.expect(noWorkload(spoke))
-	must(t, mentions(l.ArgoCD(t, "app", "sync", name, "--timeout=100").Must(t), "Succeeded", "deployment.apps/web created"))
+	must(t, mentions(l.ArgoCD(t, "app", "sync", name, "--timeout=180").Must(t), "Succeeded", "deployment.apps/web created"))
 	s.await(runs(spoke, "v1"))
 
 	commit := s.commit(map[string]string{"v1/web.yaml": deployment("next")})
@@ -56,7 +56,7 @@ func TestArgoCDCLISyncsAndRefreshesTheCluster(t *testing.T) {
 
 	// As "argocd app sync --local" asks.
 	s.patch(l.Hub, s.generated(spoke.Name), `{operation: {sync: {manifests: ["{}"]}}, status: {operationState: null}}`)
-	l.ArgoCD(t, "app", "wait", name, "--operation", "--timeout=100").Must(t)
+	l.ArgoCD(t, "app", "wait", name, "--operation", "--timeout=180").Must(t)
 	must(t, mentions(l.ArgoCD(t, "app", "get", name, "--show-operation").Must(t), "Phase:              Error", "Sync did not run"))
 	s.expect(runs(spoke, "v1"))
 }

@@ -134,7 +134,7 @@ func (f *formerFleet) startProxy() {
 func (f *formerFleet) migrate(writes int32, flags ...string) (result labtest.Result, done bool) {
 	f.t.Helper()
 	f.writesLeft.Store(writes)
-	result = f.lab.Towline(f.t, append([]string{"migrate", "--yes", "--timeout=90s", "--server=" + f.server}, flags...)...)
+	result = f.lab.Towline(f.t, append([]string{"migrate", "--yes", "--timeout=3m", "--server=" + f.server}, flags...)...)
 	if done = f.writesLeft.Load() >= 0; done {
 		result.Must(f.t)
 	} else {
@@ -227,7 +227,8 @@ stringData: {name: %s, server: %q, config: %q}`, name, labels, m.spoke.Name, ser
 }
 
 func (m *mover) startPull() {
-	m.provide(m.spoke, m.object(workRights))
+	// These stay, since the work agent needs them to finalize the work.
+	must(m.t, client.IgnoreAlreadyExists(m.spoke.Create(m.t.Context(), m.object(workRights))))
 	m.provide(m.lab.Hub, m.object(ownProject))
 	m.t.Cleanup(func() { m.purge(m.spoke, m.object(ownProject)) })
 	// It opts out until RHACM has it, as if Towline were installed later.

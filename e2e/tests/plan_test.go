@@ -99,7 +99,7 @@ spec:
 func TestPlanOfManyAppsInOneRepository(t *testing.T) {
 	const count = 25
 	l := calm.Join(t)
-	a := newApp(t, l, l.Spokes[0].Name)
+	a := ship(t, l, l.Spokes[0].Name) // the limit lasts only while some app follows the repository
 	var apps []string
 	for i := range count {
 		name := fmt.Sprintf("%s-%d", a.name, i)
@@ -108,7 +108,6 @@ func TestPlanOfManyAppsInOneRepository(t *testing.T) {
   placementRef: {name: $APP},
   template: {spec: {project: demo, source: {repoURL: "$REPO", targetRevision: %[1]s, path: $APP/v1}, destination: {namespace: $APP}}}}}`, name))
 	}
-	a.await(a.decided)
 	r := l.Towline(t, "plan", "--namespace="+teamNamespace, "-f", a.file("---\n"+strings.Join(apps, "\n---\n")))
 	wantExit(t, r, 1, fmt.Sprintf("Plan: %d to gain", count))
 }
@@ -294,8 +293,10 @@ func (a *app) comesTrue(want course, held map[string]int64) {
 			gate = r.Gate
 			a.towline("promote").Must(a.t)
 		}
-		if status.HeldRemoval != nil && got.Held == "" {
-			got.Held = meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionRemovalHeld).Reason
+		// A hold for incomplete decisions ends by itself once OCM has caught up.
+		hold := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionRemovalHeld)
+		if status.HeldRemoval != nil && got.Held == "" && hold.Reason != "DecisionsIncomplete" {
+			got.Held = hold.Reason
 			a.towline("approve-removal", "--yes").Must(a.t)
 		}
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -63,13 +63,10 @@ func TestPreflightOfAnUpgradeAsksEveryCluster(t *testing.T) {
 
 	spoke := l.Spokes[1]
 	spoke.ApplyYAML(t, imageUpdaters).Must(t)
-	spoke.Kubectl(t, "wait", "--for=condition=Established", "crd/imageupdaters.argocd-image-updater.argoproj.io").Must(t)
-	spoke.ApplyYAML(t, `
-apiVersion: argocd-image-updater.argoproj.io/v1alpha1
-kind: ImageUpdater
-metadata: {name: images, namespace: argocd}
-spec: {namespace: argocd}
-`, "--validate=false").Must(t)
+	const updater = `{apiVersion: argocd-image-updater.argoproj.io/v1alpha1, kind: ImageUpdater, metadata: {name: images, namespace: argocd}, spec: {namespace: argocd}}`
+	labtest.Eventually(t, func() error { // until the kind is served
+		return mentions(spoke.ApplyYAML(t, "---\n"+updater, "--validate=false").Stdout, "/images")
+	})
 	t.Cleanup(func() { spoke.Kubectl(t, "delete", "imageupdater", "images", "-n", "argocd").Must(t) })
 	wantCheck(t, l.Towline(t, "check", "--gitops-upgrade", "1.21"), 1, "\nspoke-2: error: ImageUpdater argocd/images: spec.namespace: ")
 }

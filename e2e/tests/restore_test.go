@@ -6,10 +6,10 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
@@ -102,16 +102,16 @@ func bringBack(t *testing.T, l *labtest.Lab, object *unstructured.Unstructured) 
 	object.SetUID("")
 	object.SetResourceVersion("")
 	object.SetManagedFields(nil)
-	err := l.Hub.Create(t.Context(), object.DeepCopy())
-	if err != nil && client.IgnoreAlreadyExists(err) == nil {
-		err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-			made := object.DeepCopy()
-			if err := l.Hub.Get(t.Context(), client.ObjectKeyFromObject(object), made); err != nil {
-				return err
-			}
-			object.SetResourceVersion(made.GetResourceVersion())
-			return l.Hub.Update(t.Context(), object)
-		})
+	if err := l.Hub.Create(t.Context(), object.DeepCopy()); !apierrors.IsAlreadyExists(err) {
+		must(t, err)
+		return
 	}
-	must(t, err)
+	labtest.Eventually(t, func() error { // the hub writes it too
+		made := object.DeepCopy()
+		if err := l.Hub.Get(t.Context(), client.ObjectKeyFromObject(object), made); err != nil {
+			return err
+		}
+		object.SetResourceVersion(made.GetResourceVersion())
+		return l.Hub.Update(t.Context(), object)
+	})
 }

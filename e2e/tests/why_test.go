@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/e2e/internal/labtest"
 	"towline.io/towline/internal/answer"
 )
@@ -69,6 +72,7 @@ func TestWhyNamesTheLinksOnTheHub(t *testing.T) {
 	m.awaitChain(own, "render Broken", "region")
 	m.change("{template: {spec: {source: {path: $APP/v1}}}, rollout: {waves: [{name: all, approval: Manual}]}}")
 	m.awaitChain(own, "wave Waiting", `wave "all"`, "promote")
+	m.sees(condition(v1alpha1.ConditionReconciling, metav1.ConditionTrue, "AwaitingApproval")) // promote reads the status
 	m.cli("promote", m.name).Must(t)
 	m.awaitChain(own, "check OK")
 }

@@ -215,5 +215,5 @@ func (l *Lab) read(t testing.TB, folder, name string) string {
 
 // bounded is not the test's own context, which has ended by the time that its clean-up runs commands.
 func bounded() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), 2*patience)
+	return context.WithTimeout(context.Background(), 2*Patience)
 }

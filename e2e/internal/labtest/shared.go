@@ -26,7 +26,7 @@ type Shared struct {
 }
 
 // seatsPerCore bounds a lab's running guests. All at once, they starve its API server until requests time out.
-const seatsPerCore = 7
+const seatsPerCore = 5
 
 // Share describes a lab by the flags of `up`. Pass it to Main.
 func Share(flags ...string) *Shared {
@@ -92,8 +92,9 @@ func (s *Shared) Own(t *testing.T) *Lab {
 	t.Cleanup(s.owner.Unlock)
 	l := s.running(t)
 	Eventually(t, func() error {
-		if left := l.Hub.Kubectl(t, "get", "fleetapplications,fleetrollouts", "--all-namespaces", "--output=name").Must(t); left != "" {
-			return fmt.Errorf("earlier tests have left:\n%s", left)
+		left := l.Hub.Kubectl(t, "get", "fleetapplications,fleetrollouts,fleetinspections", "--all-namespaces", "--output=name")
+		if left.Code != 0 || left.Stdout != "" {
+			return fmt.Errorf("earlier tests have left:\n%s%s", left.Stdout, left.Stderr)
 		}
 		return nil
 	})

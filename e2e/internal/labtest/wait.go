@@ -6,18 +6,18 @@ import (
 )
 
 const (
-	// patience is generous because it only bounds a failure: no test measures speed.
-	patience = 3 * time.Minute
+	// Patience is generous because it only bounds a failure: no test measures speed.
+	Patience = 3 * time.Minute
 	interval = 300 * time.Millisecond
 )
 
 // Eventually fails the test unless check comes to return nil.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(Patience)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
-			t.Fatalf("after %s: %v", patience, err)
+			t.Fatalf("after %s: %v", Patience, err)
 		}
 		time.Sleep(interval)
 	}
