@@ -150,6 +150,8 @@ func (a *app) usePath(path string) {
 	a.edit(fmt.Sprintf("{template: {spec: {source: {path: %q}}}}", "$APP/"+path))
 }
 
+var noFinalizers = client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+
 // patch merges YAML into any object.
 func (a *app) patch(c *labtest.Cluster, object client.Object, text string) {
 	a.t.Helper()

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -90,11 +92,22 @@ metadata: {name: endless, annotations: {argocd.argoproj.io/hook: PreSync}}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: endless, image: never-ready}]}}}
 `
 
+// addEndlessHook makes a version's sync run until it is terminated. If that comes before Argo CD's cache has the hook,
+// Argo CD never takes its finalizer off, and could not delete the app.
+func (a *app) addEndlessHook(spoke *labtest.Cluster, version string) {
+	a.t.Helper()
+	a.commit(map[string]string{version + "/hook.yaml": endlessHook})
+	a.t.Cleanup(func() {
+		hook := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: a.name, Name: "endless"}}
+		must(a.t, client.IgnoreNotFound(spoke.Patch(context.Background(), hook, noFinalizers)))
+	})
+}
+
 func TestRequestsOnAHubApplicationRunOnce(t *testing.T) {
 	l := calm.Join(t)
 	spoke := l.Spokes[0]
 	a := newApp(t, l)
-	a.commit(map[string]string{"v2/hook.yaml": endlessHook})
+	a.addEndlessHook(spoke, "v2")
 	a.createOnHub(spoke.Name, "spec: {syncPolicy: null}")
 	a.await(hasPath(spoke, "v1"))
 	syncs := a.countCommandedSyncs(spoke)
@@ -120,7 +133,7 @@ func TestAnAutomatedSyncIsTerminatedFromTheHub(t *testing.T) {
 	l := calm.Join(t)
 	spoke := l.Spokes[1]
 	a := newApp(t, l)
-	a.commit(map[string]string{"v1/hook.yaml": endlessHook})
+	a.addEndlessHook(spoke, "v1")
 	a.createOnHub(spoke.Name, "spec: {syncPolicy: {retry: {limit: 0}}}")
 	a.await(phase(l.Hub, "Running"), onApplication(nil, func(object *unstructured.Unstructured) error {
 		if object.Object["operation"] == nil {

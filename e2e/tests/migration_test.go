@@ -196,7 +196,7 @@ func (m *mover) purge(c *labtest.Cluster, object client.Object) {
 	ctx := context.Background() // the test's own has ended
 	must(m.t, client.IgnoreNotFound(c.Delete(ctx, object)))
 	if object.GetObjectKind().GroupVersionKind().Kind == "Application" {
-		must(m.t, client.IgnoreNotFound(c.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))))
+		must(m.t, client.IgnoreNotFound(c.Patch(ctx, object, noFinalizers)))
 	}
 }
 

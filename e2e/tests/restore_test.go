@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"towline.io/towline/api/v1alpha1"
@@ -90,7 +89,7 @@ func backUp(t *testing.T, l *labtest.Lab) (ca *unstructured.Unstructured, object
 func lose(t *testing.T, l *labtest.Lab, objects ...*unstructured.Unstructured) {
 	t.Helper()
 	for _, object := range objects {
-		must(t, l.Hub.Patch(t.Context(), object.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
+		must(t, l.Hub.Patch(t.Context(), object.DeepCopy(), noFinalizers))
 		must(t, l.Hub.Delete(t.Context(), object))
 	}
 }
