@@ -85,7 +85,8 @@ spec:
 	wantExit(t, plan("--label", own, "unread=1"), 0, "No cluster would change.")
 	wantExit(t, plan("--label", own, m.name+"-"), 1, "lose on 1 cluster (held): "+own, "removal held (PlacementEmpty)")
 	// In every namespace, other tests' apps have a say in the exit status.
-	must(t, mentions(l.Towline(t, "plan", "--label", own, m.name+"-").Stdout, m.name+"/"+m.name))
+	everywhere := l.Towline(t, "plan", "--label", own, m.name+"-")
+	wantExit(t, everywhere, max(everywhere.Code, 1), m.name+"/"+m.name, "lose on 1 cluster (held): "+own)
 	for _, edit := range []string{"unread=1", m.name + "=in"} {
 		hidden, absent := plan("--label", other, edit), plan("--label", "nowhere", edit)
 		if wantExit(t, hidden, 2); strings.ReplaceAll(hidden.Stderr, other, "nowhere") != absent.Stderr {

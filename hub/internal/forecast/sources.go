@@ -11,15 +11,11 @@ import (
 
 	"towline.io/towline/hub/internal/application"
 	"towline.io/towline/hub/internal/rollout"
-	"towline.io/towline/internal/answer"
 	"towline.io/towline/internal/render"
 )
 
 // maxSources bounds the look-ups of one question, since a cluster's own labels can name a branch.
 const maxSources = 1024
-
-// lookupPatience keeps one silent repository from using up the time of the whole question.
-const lookupPatience = answer.Timeout / 2
 
 // errUnpinned asks for the same rehearsal again after lookUp.
 var errUnpinned = errors.New("a source has not been looked up")
@@ -61,8 +57,10 @@ func (s *sources) rehearse(ctx context.Context, in rollout.Input, now time.Time)
 	return forecast, errUnpinned
 }
 
+// lookUp takes only a part of the time that ctx has left, so that a silent repository never fails the whole question.
 func (s *sources) lookUp(ctx context.Context, namespace string) {
-	ctx, cancel := context.WithTimeout(ctx, lookupPatience)
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3)
 	defer cancel()
 	maps.Copy(s.found, s.pins.Once(ctx, namespace, s.wanted.UnsortedList()))
 	s.wanted = nil
