@@ -23,6 +23,8 @@ type Shared struct {
 	// guests counts the tests that joined or borrowed. Owners wait for them all, then take turns.
 	guests sync.WaitGroup
 	owner  sync.Mutex
+	// littered saves later owners a wait that has failed once.
+	littered bool
 }
 
 // seatsPerCore bounds a lab's running guests. All at once, they starve its API server until requests time out.
@@ -91,6 +93,10 @@ func (s *Shared) Own(t *testing.T) *Lab {
 	s.owner.Lock()
 	t.Cleanup(s.owner.Unlock)
 	l := s.running(t)
+	if s.littered {
+		t.Fatal("earlier tests have left objects on the hub")
+	}
+	s.littered = true
 	Eventually(t, func() error {
 		left := l.Hub.Kubectl(t, "get", "fleetapplications,fleetrollouts,fleetinspections", "--all-namespaces", "--output=name")
 		if left.Code != 0 || left.Stdout != "" {
@@ -98,6 +104,7 @@ func (s *Shared) Own(t *testing.T) *Lab {
 		}
 		return nil
 	})
+	s.littered = false
 	return l
 }
 
