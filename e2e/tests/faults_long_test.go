@@ -102,6 +102,9 @@ func TestLongLabFaults(t *testing.T) {
 				}
 				return nil
 			})
+			if p[0] == "apiserver/hub" {
+				defer l.ExpectForbidden()() // it refuses everything until it has read its Roles
+			}
 			l.Do(t, "revive", p[0])
 		})
 	}

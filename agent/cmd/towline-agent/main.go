@@ -76,6 +76,9 @@ func run(o options) error {
 	if err != nil {
 		return fmt.Errorf("find the cluster: %w", err)
 	}
+	if err := kube.DoubtEarlyRefusals(config); err != nil {
+		return err
+	}
 	clients, err := kube.New(config, o.namespace, o.argoCD.Namespace)
 	if err != nil {
 		return err

@@ -58,7 +58,7 @@ func parseAudit(log string) ([]Request, error) {
 	return requests, nil
 }
 
-// excuses are the periods in which a test had taken rights from the hub.
+// excuses are the periods in which a test expected the hub to be forbidden.
 type excuses struct {
 	mu      sync.Mutex
 	periods [][2]time.Time
