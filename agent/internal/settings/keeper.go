@@ -3,7 +3,9 @@ package settings
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"net/url"
 	"sync"
 	"time"
 
@@ -105,7 +107,7 @@ func (k *Keeper) reconcile(ctx context.Context) {
 		defer cancel()
 		var err error
 		if state, message, err = k.place.write(work, wanted); err != nil {
-			state, message = pb.SettingsState_SETTINGS_STATE_FAILED, err.Error()
+			state, message = stateAfter(err), err.Error()
 		}
 	}
 	report := reportOn(wanted, state, message)
@@ -115,6 +117,14 @@ func (k *Keeper) reconcile(ctx context.Context) {
 		k.log.Info("settings of Argo CD", "digest", report.Digest, "state", report.State, "message", report.Message)
 		k.publish(report)
 	}
+}
+
+// stateAfter keeps an API server that gives no answer from being blamed on the settings.
+func stateAfter(err error) pb.SettingsState {
+	if _, unanswered := errors.AsType[*url.Error](err); unanswered {
+		return pb.SettingsState_SETTINGS_STATE_UNSPECIFIED
+	}
+	return pb.SettingsState_SETTINGS_STATE_FAILED
 }
 
 func reportOn(s *pb.ArgoCDSettings, state pb.SettingsState, message string) *pb.SettingsReport {

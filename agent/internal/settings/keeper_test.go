@@ -1,12 +1,15 @@
 package settings
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -189,6 +192,16 @@ func TestASparedClusterIsNotWritten(t *testing.T) {
 	c.keeper.Stand(standing.Standing{Autonomous: true})
 	c.give(keys{health: "ours"}, skipped, "autonomous")
 	c.holds(c.configMap(), nil, "data")
+}
+
+func TestAnAbsentAPIServerFailsNoSettings(t *testing.T) {
+	c := newCluster(t)
+	config := rest.CopyConfig(server.Config)
+	config.Dial = func(context.Context, string, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED }
+	clients, err := kube.New(config, "settings", "argocd")
+	must(t, err)
+	c.keeper.place = New(clients, "argocd", nil, nil).place
+	c.give(keys{health: "a"}, pending, "connection refused")
 }
 
 func TestAnOperatorsInstanceIsWrittenInstead(t *testing.T) {
