@@ -91,18 +91,20 @@ func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) erro
 	if len(operations) > 0 {
 		live = a.newest
 	}
-	if len(strip(live, resourcesFinalizer)) > 0 { // whoever deletes it now, the workloads go too
-		if err := s.dropRemains(ctx, a); err != nil {
-			return err
+	if live.DeletionTimestamp == nil {
+		// The version matters too: Argo CD rewrites the finalizers without a precondition.
+		err := s.clients.Applications.Delete(ctx, live.Name, metav1.DeleteOptions{
+			Preconditions: &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
+		})
+		if err != nil {
+			return goneIsRace(live, err)
 		}
 	}
-	if live.DeletionTimestamp != nil {
-		return nil
+	// Not sooner: a deletion that was already inside the API server ignores a finalizer added since.
+	if len(strip(live, resourcesFinalizer)) > 0 {
+		return s.dropRemains(ctx, a)
 	}
-	// The version matters too: Argo CD rewrites the finalizers without a precondition.
-	return goneIsRace(live, s.clients.Applications.Delete(ctx, live.Name, metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
-	}))
+	return nil
 }
 
 func (s *Spoke) dropRemains(ctx context.Context, a *app) error {

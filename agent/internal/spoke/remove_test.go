@@ -1,11 +1,15 @@
 package spoke
 
 import (
+	"errors"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"towline.io/towline/agent/internal/argo"
 	pb "towline.io/towline/proto/towline/v1"
@@ -145,6 +149,30 @@ func TestDeletingAtBothEndsAtOnceLeavesNothing(t *testing.T) {
 			t.Fatalf("round %d left %+v", round, live)
 		}
 	}
+}
+
+func TestADeletionThatIgnoresTheNewFinalizerLeavesNothing(t *testing.T) {
+	c := withProject(t)
+	c.deploy()
+	uid := c.live().UID
+	// The API server looks for finalizers first, and then deletes whatever version is there.
+	inFlight := sync.OnceValue(func() error {
+		_, err := c.user.Applications.Patch(t.Context(), "orders", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+		return errors.Join(err, c.user.Applications.Delete(t.Context(), "orders", metav1.DeleteOptions{}))
+	})
+	c.fault.Store(new(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if r.Method == http.MethodDelete {
+			if err := inFlight(); err != nil {
+				return nil, err
+			}
+		}
+		return next.RoundTrip(r)
+	}))
+	c.orderRemoval(orders, 2, true)
+	c.becomes(func(live *argo.Application) bool { return live.UID != uid && cascading(live) })
+	c.reports(orders, 2, removing)
+	c.edit(`{"metadata":{"finalizers":null}}`)
+	c.reports(orders, 2, removed)
 }
 
 func TestACopyUnderAnotherNameIsTheClustersOwn(t *testing.T) {
