@@ -46,6 +46,8 @@ type progress struct {
 	soaked    bool
 	refreshes refreshes
 	checks    checking
+	// deleteAt is when a cascade that has its finalizer in place may begin.
+	deleteAt time.Time
 	// request is the newest command as this pass found it, and answer what the hub is told of commands.
 	request command.Request
 	answer  *pb.CommandResult
@@ -137,7 +139,8 @@ func (a *app) take(key string, o order) {
 		}
 		a.accepted = nil
 	}
-	a.record, a.recorded, a.retryAt, a.repairs = next, false, time.Time{}, nil
+	a.record, a.recorded, a.repairs = next, false, nil
+	a.retryAt, a.deleteAt = time.Time{}, time.Time{}
 }
 
 func (s *Spoke) reconcile(ctx context.Context, a *app) (judge.Verdict, error) {

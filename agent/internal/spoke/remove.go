@@ -22,6 +22,10 @@ const (
 	postDeleteFinalizer = "post-delete-finalizer.argocd.argoproj.io"
 )
 
+// inFlight is how long a cascade waits between its finalizer and its deletion. A deletion that is already inside the
+// API server ignores the finalizer, and can be told from Argo CD's work only if it lands before the agent's own.
+const inFlight = 500 * time.Millisecond
+
 // remove deletes every Application that belongs to the app.
 func (s *Spoke) remove(ctx context.Context, a *app, uncached bool) (judge.Verdict, error) {
 	var names []string
@@ -92,6 +96,13 @@ func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) erro
 		live = a.newest
 	}
 	if live.DeletionTimestamp == nil {
+		if a.record.Held.Cascade && a.deleteAt.IsZero() {
+			a.deleteAt = time.Now().Add(inFlight)
+		}
+		if wait := time.Until(a.deleteAt); wait > 0 {
+			s.queue.AddAfter(a.record.App, wait)
+			return nil
+		}
 		// The version matters too: Argo CD rewrites the finalizers without a precondition.
 		err := s.clients.Applications.Delete(ctx, live.Name, metav1.DeleteOptions{
 			Preconditions: &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
@@ -100,8 +111,7 @@ func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) erro
 			return goneIsRace(live, err)
 		}
 	}
-	// Not sooner: a deletion that was already inside the API server ignores a finalizer added since.
-	if len(strip(live, resourcesFinalizer)) > 0 {
+	if len(strip(live, resourcesFinalizer)) > 0 { // only now are the workloads sure to go
 		return s.dropRemains(ctx, a)
 	}
 	return nil

@@ -27,7 +27,8 @@ func TestACascadeStopsTheSyncAndWaitsForArgoCD(t *testing.T) {
 	c.reports(orders, 2, removing)
 	c.restart()
 	c.reports(orders, 2, removing)
-	if live := c.live(); !cascading(live) || live.Status.OperationState.Phase != "Terminating" {
+	c.becomes(cascading)
+	if live := c.live(); live.Status.OperationState.Phase != "Terminating" {
 		t.Fatalf("the Application: %+v", live)
 	}
 	c.edit(`{"metadata":{"finalizers":null}}`)
@@ -156,13 +157,13 @@ func TestADeletionThatIgnoresTheNewFinalizerLeavesNothing(t *testing.T) {
 	c.deploy()
 	uid := c.live().UID
 	// The API server looks for finalizers first, and then deletes whatever version is there.
-	inFlight := sync.OnceValue(func() error {
+	overtake := sync.OnceValue(func() error {
 		_, err := c.user.Applications.Patch(t.Context(), "orders", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 		return errors.Join(err, c.user.Applications.Delete(t.Context(), "orders", metav1.DeleteOptions{}))
 	})
 	c.fault.Store(new(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 		if r.Method == http.MethodDelete {
-			if err := inFlight(); err != nil {
+			if err := overtake(); err != nil {
 				return nil, err
 			}
 		}
