@@ -144,7 +144,10 @@ func (a *app) take(key string, o order) {
 }
 
 func (s *Spoke) reconcile(ctx context.Context, a *app) (judge.Verdict, error) {
-	// The record comes first: after a crash the agent must not put an older spec back.
+	if err := s.disarm(ctx, a); err != nil {
+		return judge.Verdict{}, err
+	}
+	// The record comes before the order: after a crash the agent must not put an older spec back.
 	if err := s.store.Save(ctx, a.record); err != nil {
 		if !a.recorded {
 			return judge.Verdict{}, err

@@ -117,6 +117,25 @@ func (s *Spoke) delete(ctx context.Context, a *app, live *argo.Application) erro
 	return nil
 }
 
+// disarm takes back the finalizer of a cascade that has not begun, and now may not. Nothing holds this write up,
+// since the finalizer would let a deletion on the cluster take the workloads.
+func (s *Spoke) disarm(ctx context.Context, a *app) error {
+	for _, live := range s.owned(a.record.App) {
+		if live.Annotations[annotationCascade] == "" || live.DeletionTimestamp != nil || a.record.Held.Cascade && s.mayWrite(live) == nil {
+			continue
+		}
+		annotations := maps.Clone(live.Annotations)
+		delete(annotations, annotationCascade)
+		patched, err := s.send(ctx, live, append(strip(live, resourcesFinalizer), set("/metadata/annotations", annotations)))
+		if err != nil {
+			return err
+		}
+		a.remember(patched)
+		a.deleteAt = time.Time{}
+	}
+	return nil
+}
+
 func (s *Spoke) dropRemains(ctx context.Context, a *app) error {
 	a.record.Remains = nil
 	return s.store.Save(ctx, a.record)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -155,9 +156,12 @@ func TestDeletingAtBothEndsAtOnceLeavesNothing(t *testing.T) {
 func TestADeletionThatIgnoresTheNewFinalizerLeavesNothing(t *testing.T) {
 	c := withProject(t)
 	c.deploy()
-	uid := c.live().UID
+	uid, ordered := c.live().UID, time.Now()
 	// The API server looks for finalizers first, and then deletes whatever version is there.
 	overtake := sync.OnceValue(func() error {
+		if waited := time.Since(ordered); waited < time.Second/2 {
+			t.Errorf("a deletion in flight was given only %s", waited)
+		}
 		_, err := c.user.Applications.Patch(t.Context(), "orders", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 		return errors.Join(err, c.user.Applications.Delete(t.Context(), "orders", metav1.DeleteOptions{}))
 	})
@@ -174,6 +178,31 @@ func TestADeletionThatIgnoresTheNewFinalizerLeavesNothing(t *testing.T) {
 	c.reports(orders, 2, removing)
 	c.edit(`{"metadata":{"finalizers":null}}`)
 	c.reports(orders, 2, removed)
+}
+
+func TestACascadeThatMayNoLongerBeginGivesUpItsFinalizer(t *testing.T) {
+	for name, interrupt := range map[string]func(*cluster){
+		"an order that is refused": func(c *cluster) { c.order(orders, 3, "[]") },
+		"broken glass":             func(c *cluster) { c.edit(`{"metadata":{"annotations":{"towline.io/break-glass":""}}}`) },
+		"a suspension":             func(c *cluster) { c.Settle(&pb.ClusterSettings{Suspended: true}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.deploy()
+			c.fault.Store(new(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+				if r.Method == http.MethodDelete {
+					return nil, errors.New("the deletion does not arrive")
+				}
+				return next.RoundTrip(r)
+			}))
+			c.orderRemoval(orders, 2, true)
+			c.becomes(func(live *argo.Application) bool { return slices.Contains(live.Finalizers, resourcesFinalizer) })
+			interrupt(c)
+			c.becomes(func(live *argo.Application) bool {
+				return len(live.Finalizers) == 0 && live.Annotations[annotationCascade] == ""
+			})
+		})
+	}
 }
 
 func TestACopyUnderAnotherNameIsTheClustersOwn(t *testing.T) {
