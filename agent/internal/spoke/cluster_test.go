@@ -86,6 +86,18 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
+// beforeDelete calls hook ahead of each of the agent's deletions, and fails the deletion if it returns an error.
+func (c *cluster) beforeDelete(hook func() error) {
+	c.fault.Store(new(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if r.Method == http.MethodDelete {
+			if err := hook(); err != nil {
+				return nil, err
+			}
+		}
+		return next.RoundTrip(r)
+	}))
+}
+
 // restart runs a new agent, which knows only what is on the cluster.
 func (c *cluster) restart() {
 	c.stop()

@@ -3,7 +3,6 @@ package spoke
 import (
 	"errors"
 	"maps"
-	"net/http"
 	"slices"
 	"testing"
 
@@ -104,12 +103,7 @@ func TestAnOrderedCascadeOutlastsARelease(t *testing.T) {
 func TestAnOrderUndoesAHalfDoneRelease(t *testing.T) {
 	c := newCluster(t)
 	c.deploy()
-	c.fault.Store(new(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
-		if r.Method == http.MethodDelete {
-			return nil, errors.New("the API server is away")
-		}
-		return next.RoundTrip(r)
-	}))
+	c.beforeDelete(func() error { return errors.New("the API server is away") })
 	c.Release()
 	c.becomes(func(live *argo.Application) bool { return Owner(live) == "" })
 	c.order(orders, 1, spec("v1"))

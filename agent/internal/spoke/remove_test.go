@@ -2,7 +2,6 @@ package spoke
 
 import (
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -165,14 +164,7 @@ func TestADeletionThatIgnoresTheNewFinalizerLeavesNothing(t *testing.T) {
 		_, err := c.user.Applications.Patch(t.Context(), "orders", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 		return errors.Join(err, c.user.Applications.Delete(t.Context(), "orders", metav1.DeleteOptions{}))
 	})
-	c.fault.Store(new(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
-		if r.Method == http.MethodDelete {
-			if err := overtake(); err != nil {
-				return nil, err
-			}
-		}
-		return next.RoundTrip(r)
-	}))
+	c.beforeDelete(overtake)
 	c.orderRemoval(orders, 2, true)
 	c.becomes(func(live *argo.Application) bool { return live.UID != uid && cascading(live) })
 	c.reports(orders, 2, removing)
@@ -189,12 +181,7 @@ func TestACascadeThatMayNoLongerBeginGivesUpItsFinalizer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			c.deploy()
-			c.fault.Store(new(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
-				if r.Method == http.MethodDelete {
-					return nil, errors.New("the deletion does not arrive")
-				}
-				return next.RoundTrip(r)
-			}))
+			c.beforeDelete(func() error { return errors.New("the deletion does not arrive") })
 			c.orderRemoval(orders, 2, true)
 			c.becomes(func(live *argo.Application) bool { return slices.Contains(live.Finalizers, resourcesFinalizer) })
 			interrupt(c)
