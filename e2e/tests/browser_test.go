@@ -5,6 +5,7 @@ package tests
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -118,7 +119,8 @@ func (p *page) counts(selector string, want int) {
 func (p *page) press(selector string) {
 	p.t.Helper()
 	p.shows(selector)
-	p.do(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent("\r"))
+	evaluate[bool](p, `document.querySelector(%q)?.focus(), true`, selector) // chromedp.Focus fails if the node has just moved
+	p.do(chromedp.KeyEvent("\r"))
 }
 
 // shortcut sends a key and its text as one event, as a keyboard does. KeyEvent would type the text whatever the page says.
@@ -146,12 +148,35 @@ func (p *page) ask(verb string) {
 	})
 }
 
-// confirm presses an action's button, checks the question and says yes.
+// confirm presses an action's button, checks the question and says yes. The action must succeed.
 func (p *page) confirm(verb string, fragments ...string) {
 	p.t.Helper()
 	p.ask(verb)
 	p.shows("#confirm", fragments...)
+	if outcome := p.agree(); !strings.HasPrefix(strings.ToLower(outcome), verb+"d ") {
+		p.t.Fatalf("the page answers %s with: %s", verb, outcome)
+	}
+}
+
+// agree says yes to the open question, and returns what the page says came of it.
+func (p *page) agree() string {
+	p.t.Helper()
+	// The notice of a success goes by itself, so it is kept as it appears.
+	evaluate[bool](p, `{
+		const notice = document.getElementById("notice");
+		notice.replaceChildren();
+		window.outcome = "";
+		new MutationObserver(() => window.outcome ||= notice.textContent).observe(notice, {childList: true});
+	} true`)
 	p.press("#confirm-yes")
+	var outcome string
+	labtest.Eventually(p.t, func() error {
+		if outcome = evaluate[string](p, "window.outcome"); outcome == "" {
+			return errors.New("the page says nothing of the outcome")
+		}
+		return nil
+	})
+	return outcome
 }
 
 func button(verb string) string { return fmt.Sprintf("button[data-key=%q]", verb) }

@@ -42,6 +42,7 @@ func TestDashboardSteersARollout(t *testing.T) {
 	if gate, ok := s.hub.Annotations[v1alpha1.AnnotationPromote]; ok {
 		t.Fatalf("gate %s was promoted without a yes", gate)
 	}
+	p.shows(wave("rest", v1alpha1.PhasePaused)) // or the approval awaited below may be the one from before the pause
 	p.confirm("resume")
 
 	p.shows(wave("rest", v1alpha1.PhaseAwaitingApproval))
@@ -57,8 +58,17 @@ func TestDashboardSteersARollout(t *testing.T) {
 	p.ask("abort")
 	s.towline("promote").Must(t)
 	s.await(stable(3))
-	p.press("#confirm-yes")
-	p.shows("#notice", "Abort failed")
+	must(t, mentions(p.agree(), "Abort failed"))
+}
+
+func TestDashboardKeepsAYesThatTheNextQuestionFollowsAtOnce(t *testing.T) {
+	l := calm.Join(t)
+	a := ship(t, l, l.Spokes[0].Name)
+	p := openDashboard(t, l, "app="+a.id())
+	p.ask("pause")
+	// Both before the next frame, as on a page that a large fleet keeps busy.
+	evaluate[bool](p, `document.getElementById("confirm-yes").click(), document.querySelector(%q).click(), true`, button("pause"))
+	p.shows(button("resume"))
 }
 
 func TestDashboardShowsMarkupAsText(t *testing.T) {

@@ -16,14 +16,13 @@ export function offerButton(offer) {
 
 // The offer is the one that was on the page at the click, so a yes never applies to what has changed since.
 function confirmThenTake({ action, question }) {
-  const dialog = byId("confirm");
   show(byId("confirm-title"), `${label(action)}?`);
   show(byId("confirm-question"), question);
   show(byId("confirm-yes"), label(action));
   byId("confirm-yes").className = looks[action.verb] ?? "primary";
-  dialog.returnValue = "no";
-  dialog.onclose = () => dialog.returnValue === "yes" && take(action);
-  dialog.showModal();
+  // Not on the dialog's close event, which waits for a frame and so may come after the next question has opened.
+  byId("confirm-yes").onclick = () => take(action);
+  byId("confirm").showModal();
 }
 
 let expiry;
