@@ -92,6 +92,8 @@ type Step struct {
 	Pending string
 	// Start, if set, is the write that starts it.
 	Start *Start
+	// TerminateAgain says that the sync which the entry has terminated is running on.
+	TerminateAgain bool
 }
 
 // Result is what to tell the hub.
@@ -105,7 +107,7 @@ func (s Step) Result(r Request) *pb.CommandResult {
 // Next decides from one read of the Application. If the request is due, that must not come from a cache.
 func Next(last Entry, r Request, t Target, now time.Time) Step {
 	if !r.Due(last) {
-		return Step{Entry: follow(last, t)}
+		return pursue(last, t)
 	}
 	entry := Entry{Sequence: r.Sequence}
 	if t.Live != nil {
@@ -114,7 +116,7 @@ func Next(last Entry, r Request, t Target, now time.Time) Step {
 	_, unreadable := spelledOut(r.GetSync())
 	switch started := markOn(t.Live).Sequence; {
 	case started == r.Sequence:
-		return Step{Entry: follow(entry, t)}
+		return pursue(entry, t)
 	case last.Sequence == r.Sequence && last.UID != entry.UID:
 		return Step{Entry: last.Failed(replaced)}
 	case r.Verb == nil && r.TimeoutMillis == 0: // how the hub withdraws one

@@ -46,6 +46,27 @@ func TestARefreshThatCannotCompareFails(t *testing.T) {
 	}
 }
 
+func TestATerminationIsRepeatedOnlyForItsOwnSync(t *testing.T) {
+	for name, c := range map[string]struct {
+		verb, startedAt, phase, refusal string
+		again                           bool
+	}{
+		"undone":           {verbTerminate, "first", "Running", "", true},
+		"under way":        {verbTerminate, "first", "Terminating", "", false},
+		"a later sync":     {verbTerminate, "second", "Running", "", false},
+		"glass is broken":  {verbTerminate, "first", "Running", "hands off", false},
+		"a commanded sync": {verbSync, "first", "Running", "", false},
+	} {
+		live := &argo.Application{Operation: &struct{}{}}
+		live.Annotations = map[string]string{Annotation: fmt.Sprintf(`{"sequence":7,"verb":%q,"sync":"first"}`, c.verb)}
+		live.Status.OperationState = &argo.OperationState{Phase: c.phase, StartedAt: c.startedAt}
+		live.Status.OperationState.Operation.Info = []argo.Info{{Name: infoName, Value: "7"}}
+		if step := Next(Entry{Sequence: 7, State: running}, Request{}, Target{Live: live, Refusal: c.refusal}, time.Now()); step.TerminateAgain != c.again {
+			t.Errorf("%s: got %+v", name, step)
+		}
+	}
+}
+
 func TestAWithdrawnSyncDoesNotStartWhenTheWindowOpens(t *testing.T) {
 	now, sync := time.Now(), &pb.Command{Sequence: 7, TimeoutMillis: 60_000, Verb: &pb.Command_Sync{Sync: &pb.Sync{Prune: true}}}
 	request := Request{}.Or(sync, now).Or(&pb.Command{Sequence: 8}, now).Or(sync, now)

@@ -14,6 +14,14 @@ func (e Entry) Shows(live *argo.Application) bool {
 	return live != nil && live.UID == e.UID && markOn(live).Sequence == e.Sequence
 }
 
+// pursue is the step for a command that may have started. Argo CD writes a sync's phase with no precondition, so a
+// pass that was under way can undo a termination.
+func pursue(e Entry, t Target) Step {
+	e = follow(e, t)
+	undone := e.State == running && markOn(t.Live).Verb == verbTerminate && t.Live.Syncing()
+	return Step{Entry: e, TerminateAgain: undone && t.Refusal == ""}
+}
+
 // follow brings an entry up to date with the Application.
 func follow(e Entry, t Target) Entry {
 	switch {

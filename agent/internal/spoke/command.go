@@ -145,7 +145,13 @@ func (s *Spoke) stepErrand(ctx context.Context, e errand) (command.Step, error) 
 		return durable, err
 	}
 	step := command.Next(e.last, e.request, t, time.Now())
-	if err := commit(step); err != nil || step.Start == nil {
+	if err := commit(step); err != nil {
+		return durable, err
+	}
+	if step.TerminateAgain {
+		_, err = s.send(ctx, t.Live, terminate(t.Live))
+	}
+	if step.Start == nil {
 		return durable, err
 	}
 	t.Live, err = s.send(ctx, t.Live, startCommand(t.Live, step.Start))

@@ -232,6 +232,8 @@ func TestRefreshAndTerminate(t *testing.T) {
 	if phase := c.live().Status.OperationState.Phase; phase != "Terminating" {
 		t.Fatalf("the phase is %s", phase)
 	}
+	c.sync("v1", 1, "Running") // as from a pass that had begun before
+	c.becomes(func(live *argo.Application) bool { return live.Status.OperationState.Phase == "Terminating" })
 	c.sync("v1", 1, "Failed")
 	c.answers(13, commandSucceeded, "")
 
