@@ -106,7 +106,7 @@ func (a *app) expand(text string) string {
 // create makes the FleetApplication, with any YAML merged into its spec.
 func (a *app) create(specs ...string) {
 	a.t.Helper()
-	text := a.json(`
+	must(a.t, a.lab.Hub.Create(a.t.Context(), a.object(`
 apiVersion: towline.io/v1alpha1
 kind: FleetApplication
 metadata: {name: $APP, namespace: demo}
@@ -119,15 +119,28 @@ spec:
       source: {repoURL: "$REPO", targetRevision: $APP, path: $APP/v1}
       destination: {namespace: $APP}
       syncPolicy: {automated: {prune: true, selfHeal: true}}
-`)
-	for _, spec := range specs {
+`, underSpec(specs)...)))
+}
+
+// object makes one from YAML, with more YAML merged into it.
+func (a *app) object(text string, edits ...string) *unstructured.Unstructured {
+	a.t.Helper()
+	merged := a.json(text)
+	for _, edit := range edits {
 		var err error
-		text, err = jsonpatch.MergePatch(text, a.json("spec: "+spec))
+		merged, err = jsonpatch.MergePatch(merged, a.json(edit))
 		must(a.t, err)
 	}
-	var object unstructured.Unstructured
-	must(a.t, object.UnmarshalJSON(text))
-	must(a.t, a.lab.Hub.Create(a.t.Context(), &object))
+	object := &unstructured.Unstructured{}
+	must(a.t, object.UnmarshalJSON(merged))
+	return object
+}
+
+func underSpec(specs []string) (edits []string) {
+	for _, spec := range specs {
+		edits = append(edits, "spec: "+spec)
+	}
+	return edits
 }
 
 // json expands and converts YAML.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1beta1 "open-cluster-management.io/api/cluster/v1beta1"
@@ -62,7 +61,7 @@ const onPlacement = `{clusterDecisionResource: {
 // create makes the ApplicationSet as for RHACM's pull model, with any YAML merged into its spec.
 func (s appSet) create(specs ...string) {
 	s.t.Helper()
-	text := s.json(`
+	object := s.app.object(`
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata:
@@ -87,15 +86,8 @@ spec:
       source: {repoURL: "$REPO", targetRevision: $APP, path: $APP/v1}
       destination: {server: "{{server}}", namespace: $APP}
       syncPolicy: {automated: {prune: true, selfHeal: true}}
-`)
-	for _, spec := range specs {
-		var err error
-		text, err = jsonpatch.MergePatch(text, s.json("spec: "+spec))
-		must(s.t, err)
-	}
-	var object unstructured.Unstructured
-	must(s.t, object.UnmarshalJSON(text))
-	must(s.t, s.lab.Hub.Create(s.t.Context(), &object, client.FieldValidation(metav1.FieldValidationStrict)))
+`, underSpec(specs)...)
+	must(s.t, s.lab.Hub.Create(s.t.Context(), object, client.FieldValidation(metav1.FieldValidationStrict)))
 }
 
 // edit merges YAML into the ApplicationSet's spec.

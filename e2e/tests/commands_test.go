@@ -153,14 +153,13 @@ func TestTerminateEndsAStuckSync(t *testing.T) {
 	l := calm.Join(t)
 	spoke := l.Spokes[1]
 	a := newApp(t, l, spoke.Name)
-	a.commit(map[string]string{"v1/hook.yaml": postSyncHook("never-ready")})
+	a.commit(map[string]string{"v1/hook.yaml": a.hook(spoke, "PostSync", "never-ready")})
 	a.create(byHand)
-	argoCD := &trail{Cluster: spoke}
-	a.await(says(argoCD, "waiting for completion of hook", "operationState", "message"))
+	a.await(waitsForHook(spoke))
 	intact := a.intact(spoke)
 
 	a.command("terminate", a.asTeam()).succeededOn(t, spoke.Name)
-	ended := says(argoCD, "Failed", "operationState", "phase")
+	ended := phase(spoke, "Failed")
 	a.await(ended)
 	a.hold(ended, intact)
 }
@@ -306,13 +305,6 @@ func noTrace(spoke *labtest.Cluster) check {
 			return nil
 		})(a))
 	}
-}
-
-func (a *app) object(text string) *unstructured.Unstructured {
-	a.t.Helper()
-	object := &unstructured.Unstructured{}
-	must(a.t, object.UnmarshalJSON(a.json(text)))
-	return object
 }
 
 // createLocal makes the app's Application on a spoke, as the spoke's owner would.

@@ -68,16 +68,8 @@ func TestForeignApplicationIsNeverTouched(t *testing.T) {
 	l := calm.Join(t)
 	taken, free := l.Spokes[0], l.Spokes[1]
 	a := newApp(t, l, taken.Name, free.Name)
-	taken.ApplyYAML(t, a.expand(`
-apiVersion: argoproj.io/v1alpha1
-kind: Application
-metadata: {name: $APP, namespace: argocd, labels: {team: local}}
-spec:
-  project: demo
-  source: {repoURL: "$REPO", targetRevision: $APP, path: $APP/v2}
-  destination: {server: "https://kubernetes.default.svc", namespace: $APP}
-  syncPolicy: {automated: {}}
-`)).Must(t)
+	a.createLocal(taken, "null")
+	a.patch(taken, a.application(), "{metadata: {labels: {team: local}}, spec: {source: {path: $APP/v2}, syncPolicy: {automated: {}}}}")
 	a.await(runs(taken, "v2"))
 	before, after, intact := a.application(), a.application(), a.intact(taken)
 	must(t, a.read(taken, before))
@@ -93,5 +85,4 @@ spec:
 		!maps.Equal(before.GetLabels(), after.GetLabels()) || !maps.Equal(before.GetAnnotations(), after.GetAnnotations()) {
 		t.Errorf("the Application changed from\n%v\nto\n%v", before, after)
 	}
-	must(t, taken.Delete(t.Context(), after))
 }

@@ -11,9 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
-	batchv1 "k8s.io/api/batch/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -85,29 +82,11 @@ func TestAHubApplicationMoves(t *testing.T) {
 	a.await(noApplication(l.Hub), noApplication(to), noWorkload(to), noLedger)
 }
 
-const endlessHook = `
-apiVersion: batch/v1
-kind: Job
-metadata: {name: endless, annotations: {argocd.argoproj.io/hook: PreSync}}
-spec: {template: {spec: {restartPolicy: Never, containers: [{name: endless, image: never-ready}]}}}
-`
-
-// addEndlessHook makes a version's sync run until it is terminated. If that comes before Argo CD's cache has the hook,
-// Argo CD never takes its finalizer off, and could not delete the app.
-func (a *app) addEndlessHook(spoke *labtest.Cluster, version string) {
-	a.t.Helper()
-	a.commit(map[string]string{version + "/hook.yaml": endlessHook})
-	a.t.Cleanup(func() {
-		hook := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: a.name, Name: "endless"}}
-		must(a.t, client.IgnoreNotFound(spoke.Patch(context.Background(), hook, noFinalizers)))
-	})
-}
-
 func TestRequestsOnAHubApplicationRunOnce(t *testing.T) {
 	l := calm.Join(t)
 	spoke := l.Spokes[0]
 	a := newApp(t, l)
-	a.addEndlessHook(spoke, "v2")
+	a.commit(map[string]string{"v2/hook.yaml": a.hook(spoke, "PreSync", "never-ready")})
 	a.createOnHub(spoke.Name, "spec: {syncPolicy: null}")
 	a.await(hasPath(spoke, "v1"))
 	syncs := a.countCommandedSyncs(spoke)
@@ -133,7 +112,7 @@ func TestAnAutomatedSyncIsTerminatedFromTheHub(t *testing.T) {
 	l := calm.Join(t)
 	spoke := l.Spokes[1]
 	a := newApp(t, l)
-	a.addEndlessHook(spoke, "v1")
+	a.commit(map[string]string{"v1/hook.yaml": a.hook(spoke, "PreSync", "never-ready")})
 	a.createOnHub(spoke.Name, "spec: {syncPolicy: {retry: {limit: 0}}}")
 	a.await(phase(l.Hub, "Running"), onApplication(nil, func(object *unstructured.Unstructured) error {
 		if object.Object["operation"] == nil {
@@ -154,9 +133,12 @@ func TestAnApplicationIsNeverDeliveredTwice(t *testing.T) {
   annotations: {apps.open-cluster-management.io/hub-application-namespace: argocd, apps.open-cluster-management.io/hub-application-name: $APP}}}`)
 	must(t, l.Hub.Create(t.Context(), work))
 	t.Cleanup(func() { must(t, l.Hub.Delete(context.Background(), work)) })
-	a.createOnHub(spoke.Name)
-	a.await(hubSays(v1alpha1.ApplicationConditionLeftAlone, "ManifestWork "+spoke.Name))
-	a.hold(noApplication(spoke), noLedger)
+	// Not to be delivered until the hub shows that its cache has the work.
+	a.createOnHub(spoke.Name, "metadata: {annotations: {argocd.argoproj.io/skip-reconcile: null}}")
+	leftToRHACM := hubSays(v1alpha1.ApplicationConditionLeftAlone, "ManifestWork "+spoke.Name)
+	a.await(leftToRHACM)
+	a.patch(l.Hub, a.application(), "metadata: {annotations: {argocd.argoproj.io/skip-reconcile: 'true'}}")
+	a.hold(leftToRHACM, noApplication(spoke), noLedger)
 
 	a.patch(l.Hub, work, "metadata: {annotations: {towline.io/handed-over: 'true'}}")
 	a.await(runs(spoke, "v1"), hubSays(v1alpha1.ApplicationConditionLeftAlone, ""))
@@ -205,7 +187,7 @@ func TestATeamsApplicationNeedsABindingAndAProjectAndHasItsNamespacesBudget(t *t
 // createOnHub makes an Application for a cluster by Towline's own route, with any YAML merged into it.
 func (a *app) createOnHub(cluster string, edits ...string) {
 	a.t.Helper()
-	text := a.json(`
+	object := a.object(`
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -219,13 +201,7 @@ spec:
   source: {repoURL: "$REPO", targetRevision: $APP, path: $APP/v1}
   destination: {name: ` + cluster + `, namespace: $APP}
   syncPolicy: {automated: {}}
-`)
-	for _, edit := range edits {
-		var err error
-		text, err = jsonpatch.MergePatch(text, a.json(edit))
-		must(a.t, err)
-	}
-	object := a.object(string(text))
+`, edits...)
 	must(a.t, a.lab.Hub.Create(a.t.Context(), object))
 	a.t.Cleanup(func() { must(a.t, client.IgnoreNotFound(a.lab.Hub.Delete(context.Background(), object))) })
 }

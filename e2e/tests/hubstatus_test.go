@@ -70,13 +70,30 @@ func rollingSync(first, second string) string {
     {matchExpressions: [{key: step, operator: In, values: [%s]}]}]}}}`, first, second)
 }
 
+// awaitRolledOut also waits for the controller, whose last request for a sync would otherwise run the next spec out of turn.
+func (s appSet) awaitRolledOut(first, second string) {
+	s.t.Helper()
+	prints := func(want string, get ...string) check {
+		return func(*app) error {
+			r := s.lab.Hub.Kubectl(s.t, append([]string{"get", "-n", argoCDNamespace}, get...)...)
+			if r.Code != 0 || r.Stdout != want {
+				return fmt.Errorf("want %q: %+v", want, r)
+			}
+			return nil
+		}
+	}
+	s.await(reported(first, "Synced", "Healthy"), reported(second, "Synced", "Healthy"),
+		prints("Healthy Healthy", "applicationset", s.name, "-o=jsonpath={.status.applicationStatus[*].status}"),
+		prints("", "applications.argoproj.io", s.name+"-"+first, s.name+"-"+second, "-o=jsonpath={.items[*].operation}"))
+}
+
 func TestRollingSyncAdvancesInOrder(t *testing.T) {
 	l := calm.Join(t)
 	first, second := l.Spokes[1], l.Spokes[0] // not the order of their names
 	s := newAppSet(t, l, first.Name, second.Name)
 	s.commit(map[string]string{"stuck/web.yaml": deployment("never-ready")})
 	s.create(rollingSync(first.Name, second.Name))
-	s.await(reported(first.Name, "Synced", "Healthy"), reported(second.Name, "Synced", "Healthy"))
+	s.awaitRolledOut(first.Name, second.Name)
 
 	s.edit(`{template: {spec: {source: {path: $APP/stuck}}}}`)
 	s.await(reported(first.Name, "Synced", "Progressing"), reported(second.Name, "OutOfSync", "Healthy"))
@@ -111,7 +128,7 @@ func TestRollingSyncStopsAtAStaleCluster(t *testing.T) {
 	first, second := l.Spokes[0], l.Spokes[1]
 	s := newAppSet(t, l, first.Name, second.Name)
 	s.create(rollingSync(first.Name, second.Name))
-	s.await(reported(first.Name, "Synced", "Healthy"), reported(second.Name, "Synced", "Healthy"))
+	s.awaitRolledOut(first.Name, second.Name)
 
 	heal := l.Break(t, "cut", first.Name)
 	s.edit(`{template: {spec: {source: {path: $APP/v2}}}}`)

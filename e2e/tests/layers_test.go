@@ -18,13 +18,12 @@ import (
 // repository and namespace.
 func (a *app) confine(team, spec string) {
 	a.t.Helper()
-	a.lab.Hub.ApplyYAML(a.t, a.expand(`
+	must(a.t, a.lab.Hub.Create(a.t.Context(), a.object(`
 apiVersion: argoproj.io/v1alpha1
 kind: AppProject
 metadata: {name: $APP, namespace: argocd}
 spec: {sourceNamespaces: [`+team+`], sourceRepos: ["$REPO"], destinations: [{server: "*", namespace: $APP}]}
-`)).Must(a.t)
-	a.editProject(spec)
+`, "spec: "+spec)))
 }
 
 // editProject merges YAML into the spec of the project that confine made.

@@ -56,6 +56,8 @@ spec:
       destination: {namespace: $APP}
 `
 	const clean = placement + "---\n" + orders
+	// The hub plans from its caches, which may not have the team's set and project yet.
+	labtest.Eventually(t, func() error { return mentions(plan("-f", m.file(clean)).Stdout, "Plan: 1 to gain") })
 	want := plan("-f", m.file(clean))
 	wantExit(t, want, 1, "gain on 1 cluster: "+own, m.name+"/v1", l.Git(t, "rev-parse", m.name), "Plan: 1 to gain, 0 to change, 0 to lose.")
 	if all := want.Stdout + want.Stderr; strings.Contains(all, other) || strings.Contains(all, "planted-secret") {
@@ -186,6 +188,14 @@ func planRandomChanges(t *testing.T, l *labtest.Lab, seed uint64, changes int, c
 		}
 		if apply == nil {
 			apply = func() { l.Hub.Kubectl(t, "apply", "-f", args[1]).Must(t) }
+		}
+		if i == 0 { // the hub plans from its caches, which may not have the decisions yet
+			labtest.Eventually(t, func() error {
+				if first := a.predict(args); len(first.Clusters) != len(clusters) {
+					return fmt.Errorf("the first plan is %v", first)
+				}
+				return nil
+			})
 		}
 		want := a.predict(args)
 		a.expect(a.holds(held)) // planning changed nothing, and the last change has nothing more to come

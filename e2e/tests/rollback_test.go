@@ -76,27 +76,16 @@ func TestHealthyCommitThatFailsItsCheck(t *testing.T) {
 func TestFailedHookIsRolledBack(t *testing.T) {
 	s := newStaged(t)
 	s.ship(waves("", ""))
-	s.reject(map[string]string{"v1/web.yaml": deployment("v2"), "v1/hook.yaml": postSyncHook("failed")}, "layer Apply")
+	s.reject(map[string]string{"v1/web.yaml": deployment("v2"), "v1/hook.yaml": s.hook(s.canary.Cluster, "PostSync", "failed")}, "layer Apply")
 }
 
 func TestAbortTerminatesAStuckSync(t *testing.T) {
 	s := newStaged(t)
 	s.ship(waves("", ""))
-	bad := s.commit(map[string]string{"v1/web.yaml": deployment("v2"), "v1/hook.yaml": postSyncHook("never-ready")})
-	s.await(s.canary.runs("v2"), says(s.canary, "waiting for completion of hook", "operationState", "message"))
+	bad := s.commit(map[string]string{"v1/web.yaml": deployment("v2"), "v1/hook.yaml": s.hook(s.canary.Cluster, "PostSync", "never-ready")})
+	s.await(s.canary.runs("v2"), waitsForHook(s.canary.Cluster))
 
 	// Argo CD starts no sync while one runs, so only a termination lets v1 come back.
 	s.towline("abort").Must(t)
 	s.awaitRollback(bad, "aborted")
-}
-
-func postSyncHook(version string) string {
-	return `apiVersion: batch/v1
-kind: Job
-metadata: {name: hook, annotations: {argocd.argoproj.io/hook: PostSync}}
-spec:
-  backoffLimit: 0
-  template:
-    spec: {restartPolicy: Never, containers: [{name: hook, image: "hook:` + version + `"}]}
-`
 }

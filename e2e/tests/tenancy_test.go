@@ -45,7 +45,15 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: towline-
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: $APP}]
 `)).Must(a.t)
 	a.confine("$APP", `{destinations: [{server: "*", namespace: "*"}]}`)
-	return tenant{a}
+	m := tenant{a}
+	m.awaitRight("create fleetapplications")
+	return m
+}
+
+// awaitRight is for a new binding, which the authorizer reads from a cache.
+func (m tenant) awaitRight(right string) {
+	m.t.Helper()
+	labtest.Eventually(m.t, func() error { return mentions(m.kubectl("auth can-i "+right).Stdout, "yes") })
 }
 
 // kubectl runs a command as the team's user, in its namespace unless the command names another.
@@ -132,6 +140,7 @@ spec: {clusterSet: global}
 	} {
 		l.Hub.Kubectl(t, strings.Fields(m.expand(command))...).Must(t)
 	}
+	m.awaitRight("create placementdecisions")
 	m.submit(`{cluster.open-cluster-management.io/experimental-scheduling-disable: "true"}`)
 	m.apply(decision).Must(t)
 	m.kubectl("patch placementdecision forged --subresource=status --type=merge -p", string(m.json(fmt.Sprintf(
