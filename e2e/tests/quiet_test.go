@@ -3,7 +3,12 @@
 package tests
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -47,6 +52,28 @@ func TestQuietLabWritesOnlyLeases(t *testing.T) {
 	noise := regexp.MustCompile(`level=ERROR .*(object has been modified|context canceled).*|.*(Starting EventSource|OwnerReferences is not set).*`)
 	if line := noise.FindString(l.Log(t, "hub-1")); line != "" {
 		t.Errorf("the hub logged: %s", line)
+	}
+}
+
+func TestAProgramsLastWordsAreInItsLogFormat(t *testing.T) {
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	must(t, os.WriteFile(kubeconfig, []byte("["), 0o600))
+	for program, flags := range map[string]string{
+		"towline-hub":   "--advertise-address=hub.invalid:443 --agent-image=agent",
+		"towline-agent": "--hub=hub.invalid:443 --hub-ca-file=ca.crt --cert-dir=.",
+	} {
+		cmd := exec.CommandContext(t.Context(), labtest.Bin(program), strings.Fields(flags+" --log-format=json")...)
+		cmd.Env = []string{"KUBECONFIG=" + kubeconfig}
+		output, err := cmd.CombinedOutput()
+		var last struct{ Level, Error string }
+		for line := range bytes.Lines(output) {
+			if json.Unmarshal(line, &last) != nil {
+				t.Errorf("%s logged a line that is not JSON: %s", program, line)
+			}
+		}
+		if err == nil || last.Level != "ERROR" || !strings.Contains(last.Error, kubeconfig) {
+			t.Errorf("%s ended with %v:\n%s", program, err, output)
+		}
 	}
 }
 

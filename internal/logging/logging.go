@@ -57,6 +57,9 @@ func (o Options) Install() (*slog.Logger, error) {
 	return log, nil
 }
 
+// Stopped logs the error that ends a program. It goes as text, which triage never takes for harmless.
+func Stopped(err error) { slog.Error("Stopped", "error", err.Error()) }
+
 func (o Options) handler(w io.Writer) (slog.Handler, error) {
 	level, ok := levels[cmp.Or(o.Level, "info")]
 	if !ok {

@@ -3,10 +3,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -55,23 +57,28 @@ func main() {
 	o.checks.AddFlags(flag.CommandLine)
 	o.log.AddFlags(flag.CommandLine)
 	flag.Parse()
-	if err := run(o); err != nil {
+	log, err := o.log.Install()
+	if err = cmp.Or(o.validate(), err); err != nil {
 		fmt.Fprintln(os.Stderr, "towline-agent:", err)
+		os.Exit(1)
+	}
+	if err := run(o, log); err != nil {
+		logging.Stopped(err)
 		os.Exit(1)
 	}
 }
 
-func run(o options) error {
+func (o options) validate() error {
 	if o.hub == "" || o.caFile == "" || o.certDir == "" {
 		return errors.New("--hub, --hub-ca-file and --cert-dir are required")
 	}
 	if _, _, err := net.SplitHostPort(o.hub); err != nil {
 		return fmt.Errorf("--hub must be host:port: %w", err)
 	}
-	log, err := o.log.Install()
-	if err != nil {
-		return err
-	}
+	return nil
+}
+
+func run(o options, log *slog.Logger) error {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
 		return fmt.Errorf("find the cluster: %w", err)

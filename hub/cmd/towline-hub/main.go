@@ -55,7 +55,15 @@ func newCommand(o *options) *cobra.Command {
 			if err := o.validate(); err != nil {
 				return err
 			}
-			return run(cmd.Context(), *o)
+			logger, err := o.log.Install()
+			if err != nil {
+				return err
+			}
+			if err = run(cmd.Context(), *o, logger); err != nil {
+				logging.Stopped(err)
+				cmd.SilenceErrors = true
+			}
+			return err
 		},
 	}
 	flags := cmd.Flags()

@@ -53,11 +53,7 @@ import (
 // shutdownTimeout leaves room for the streams to drain, and is within the grace period of the chart's Pods.
 const shutdownTimeout = 30 * time.Second
 
-func run(ctx context.Context, o options) error {
-	logger, err := o.log.Install()
-	if err != nil {
-		return err
-	}
+func run(ctx context.Context, o options, logger *slog.Logger) error {
 	log.SetLogger(logr.FromSlogHandler(logger.Handler()))
 	logger.Info("Starting", "version", version.String())
 
