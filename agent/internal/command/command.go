@@ -133,7 +133,7 @@ func Next(last Entry, r Request, t Target, now time.Time) Step {
 	case !now.Before(r.Deadline):
 		return Step{Entry: entry.in(expired, cmp.Or(wait, "the agent came to it too late"))}
 	case wait != "":
-		return Step{Entry: last, Pending: wait}
+		return Step{Entry: last, Pending: wait, TerminateAgain: pursue(last, t).TerminateAgain}
 	}
 	return Step{Entry: entry, Start: start(r.Command, t.Live)}
 }

@@ -61,8 +61,11 @@ func TestATerminationIsRepeatedOnlyForItsOwnSync(t *testing.T) {
 		live.Annotations = map[string]string{Annotation: fmt.Sprintf(`{"sequence":7,"verb":%q,"sync":"first"}`, c.verb)}
 		live.Status.OperationState = &argo.OperationState{Phase: c.phase, StartedAt: c.startedAt}
 		live.Status.OperationState.Operation.Info = []argo.Info{{Name: infoName, Value: "7"}}
-		if step := Next(Entry{Sequence: 7, State: running}, Request{}, Target{Live: live, Refusal: c.refusal}, time.Now()); step.TerminateAgain != c.again {
-			t.Errorf("%s: got %+v", name, step)
+		now, sync := time.Now(), &pb.Command{Sequence: 8, TimeoutMillis: 60_000, Verb: &pb.Command_Sync{Sync: &pb.Sync{}}}
+		for _, waiting := range []Request{{}, Request{}.Or(sync, now)} {
+			if step := Next(Entry{Sequence: 7, State: running}, waiting, Target{Live: live, Refusal: c.refusal}, now); step.TerminateAgain != c.again {
+				t.Errorf("%s, with %v waiting: got %+v", name, waiting.Command, step)
+			}
 		}
 	}
 }

@@ -149,7 +149,9 @@ func (s *Spoke) stepErrand(ctx context.Context, e errand) (command.Step, error) 
 		return durable, err
 	}
 	if step.TerminateAgain {
-		_, err = s.send(ctx, t.Live, terminate(t.Live))
+		if _, err = s.send(ctx, t.Live, terminate(t.Live)); err != nil && !raced(err) {
+			s.log.Warn("cannot terminate the sync again; retrying", "application", e.name, "error", judge.Clean(err.Error()))
+		}
 	}
 	if step.Start == nil {
 		return durable, err
