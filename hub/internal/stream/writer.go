@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -68,9 +69,10 @@ func (s *Server) writeStatus(ctx context.Context, cluster string) error {
 	if session == nil {
 		return nil
 	}
-	current, seen, ok := session.observe(s.Fleet.Cluster(cluster).Fleet)
+	c := s.Fleet.Cluster(cluster)
+	current, seen, ok := session.observe(c.Fleet)
 	if !ok {
-		session.end(errSuperseded)
+		session.end(cmp.Or(authorize(c), errSuperseded)) // the cache loses a cluster before heed is told
 		session.silence.Stop()
 		s.unregister(session)
 		return nil
