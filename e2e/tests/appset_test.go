@@ -70,7 +70,7 @@ metadata:
   # The repo-server's cached refs may lack the test's branch, which would fail a git generator for three minutes.
   annotations: {argocd.argoproj.io/application-set-refresh: "true"}
 spec:
-  generators: [` + onPlacement + `]
+  generators: [`+onPlacement+`]
   template:
     metadata:
       name: $APP-{{name}}

@@ -199,7 +199,7 @@ metadata:
 spec:
   project: demo
   source: {repoURL: "$REPO", targetRevision: $APP, path: $APP/v1}
-  destination: {name: ` + cluster + `, namespace: $APP}
+  destination: {name: `+cluster+`, namespace: $APP}
   syncPolicy: {automated: {}}
 `, edits...)
 	must(a.t, a.lab.Hub.Create(a.t.Context(), object))

@@ -89,7 +89,7 @@ func TestASoakEndsWithARefreshAndRestartsOnARelapse(t *testing.T) {
 	c.reports(orders, 1, progressing)
 	for range 2 {
 		began := time.Now()
-		c.compare("Synced", "Healthy")
+		c.refresh() // once only, or it might answer the refresh that ends the soak
 		c.reports(orders, 1, healthy)
 		c.until(func() (any, bool) {
 			live := c.live()

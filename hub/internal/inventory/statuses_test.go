@@ -53,13 +53,22 @@ type shipment struct {
 	whole *towlinev1.WholeStatus
 }
 
-func newShipment(t *testing.T, hub *Statuses) *shipment {
+func newShipment(t *testing.T, hub, other *Statuses) *shipment {
 	s := &shipment{site: newSite(t), ledgers: hub.Ledgers}
 	s.key = ledger.Key(v1alpha1.KindApplication, client.ObjectKeyFromObject(s.object("web")))
 	s.create()
 	s.deliver(s.name, "one")
 	s.listen(hub)
 	s.setStatus(hub.Replica, metav1.ConditionTrue, time.Time{})
+	// Both act as leaders, and one whose cache lags would withdraw the status for a moment.
+	apitest.Eventually(t, func() error {
+		for _, replica := range []*Statuses{hub, other} {
+			if len(replica.Ledgers.Naming(s.name)) == 0 || !replica.Fleet.Cluster(s.name).Fresh {
+				return fmt.Errorf("replica %s has not caught up", replica.Replica)
+			}
+		}
+		return nil
+	})
 	s.report(wholeStatus("v1"))
 	s.awaitNote(v1alpha1.ApplicationConditionReported, "v1")
 	return s
@@ -153,7 +162,7 @@ func TestStatuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(newShipment(t, a), b)
+			test(newShipment(t, a, b), b)
 		})
 	}
 }

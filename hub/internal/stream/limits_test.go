@@ -67,10 +67,11 @@ func TestAFloodIsPacedAndDelaysNoOrderAndLosesNoReport(t *testing.T) {
 	pauses := make(chan time.Duration, 100)
 	server.clock = pausingClock{s.clock, pauses}
 	hubtest.Start(t, mgr)
-	stream, start := s.dial(server, hello()), s.clock.Now()
 	const apps, seconds = 500, 35
+	// The flood repeats the Hello, so that no write of it is followed by a rest once the clock stands still.
+	stream, start := s.dial(server, hello(crowdOf(apps, towlinev1.State_STATE_PROGRESSING)...)), s.clock.Now()
 	go func() {
-		for range (reportBurst + seconds*reportsPerSecond) / apps {
+		for range (reportBurst+seconds*reportsPerSecond)/apps - 1 {
 			_ = stream.Send(reporting(crowdOf(apps, towlinev1.State_STATE_PROGRESSING)...)) // a failure shows in the status
 		}
 		_ = stream.Send(reporting(&towlinev1.Report{App: "crowd/0", State: towlinev1.State_STATE_FAILED, Message: "last"}))
