@@ -3,18 +3,15 @@ package pin
 import (
 	"cmp"
 	"context"
-	"crypto"
 	"crypto/rsa"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/golang-jwt/jwt/v5"
 	"k8s.io/client-go/util/keyutil"
 )
 
@@ -63,10 +60,7 @@ func (a gitHubApp) assertion(now time.Time) (string, error) {
 	if !ok {
 		return "", fault("githubAppPrivateKey is not an RSA key in PEM")
 	}
-	encode := base64.RawURLEncoding.EncodeToString
-	claims := fmt.Appendf(nil, `{"iss":%q,"iat":%d,"exp":%d}`, a.id, now.Add(-time.Minute).Unix(), now.Add(5*time.Minute).Unix())
-	signed := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." + encode(claims)
-	digest := sha256.Sum256([]byte(signed))
-	signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest[:])
-	return signed + "." + encode(signature), err
+	return jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
+		Issuer: a.id, IssuedAt: jwt.NewNumericDate(now.Add(-time.Minute)), ExpiresAt: jwt.NewNumericDate(now.Add(5 * time.Minute)),
+	}).SignedString(key)
 }
