@@ -4,17 +4,14 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"towline.io/towline/api/v1alpha1"
 	"towline.io/towline/hub/internal/ledger"
+	"towline.io/towline/hub/internal/sweep"
 )
 
 // finalizer keeps a deleted app until its clusters have confirmed the removal.
@@ -29,11 +26,12 @@ func (r *reconciler) admit(ctx context.Context, app *v1alpha1.FleetApplication) 
 	if !controllerutil.ContainsFinalizer(app, finalizer) {
 		return false, nil
 	}
-	cause, err := r.sweptAway(ctx, app)
+	cause, err := sweep.Cause(ctx, r.live,
+		sweep.Namespace(app.Namespace), sweep.Namespace(r.Namespace), sweep.CRD(v1alpha1.GroupVersion.Group, "fleetapplications"))
 	if cause == "" || err != nil {
 		return err == nil, err
 	}
-	log.FromContext(ctx).Info("Leaving the app's workloads running", "because", cause+" is being deleted")
+	log.FromContext(ctx).Info("Leaving the app's workloads running", "deletedWith", cause)
 	stored, _ := r.Ledgers.Get(client.ObjectKeyFromObject(app)) // an unreadable ledger is left for an administrator
 	return false, r.release(ctx, app, stored)
 }
@@ -43,30 +41,6 @@ func protect(app client.Object, finalizer string) bool {
 	_, labelled := app.GetLabels()[v1alpha1.LabelBackup]
 	app.SetLabels(labels.Merge(labels.Set{v1alpha1.LabelBackup: "towline"}, app.GetLabels()))
 	return controllerutil.AddFinalizer(app, finalizer) || !labelled
-}
-
-// sweptAway names the namespace or CRD whose deletion takes the app with it, if there is one.
-func (r *reconciler) sweptAway(ctx context.Context, app *v1alpha1.FleetApplication) (string, error) {
-	namespace := corev1.SchemeGroupVersion.WithKind("Namespace")
-	for _, container := range []struct {
-		kind schema.GroupVersionKind
-		name string
-	}{
-		{namespace, app.Namespace},
-		{namespace, r.Namespace},
-		{apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), "fleetapplications." + v1alpha1.GroupVersion.Group},
-	} {
-		var object metav1.PartialObjectMetadata
-		object.SetGroupVersionKind(container.kind)
-		// Uncached, since the app's deletion can reach the cache before that of what holds it.
-		if err := r.live.Get(ctx, client.ObjectKey{Name: container.name}, &object); err != nil {
-			return "", fmt.Errorf("read %s %s: %w", container.kind.Kind, container.name, err)
-		}
-		if object.DeletionTimestamp != nil {
-			return container.kind.Kind + " " + container.name, nil
-		}
-	}
-	return "", nil
 }
 
 // release deletes the ledger, and then lets the app go.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,6 +18,7 @@ import (
 	"towline.io/towline/hub/internal/fleet"
 	"towline.io/towline/hub/internal/ledger"
 	"towline.io/towline/hub/internal/membership"
+	"towline.io/towline/hub/internal/sweep"
 	towlinev1 "towline.io/towline/proto/towline/v1"
 )
 
@@ -180,21 +180,10 @@ func (r *reconciler) bar(ctx context.Context, app *application, c fleet.Cluster)
 
 // swept reports whether an Application goes with its namespace, its CRD or its owner's, which is no decision about its workloads.
 func (r *reconciler) swept(ctx context.Context, namespace string, inSet bool) (bool, error) {
-	crd := apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
-	holders := map[string]schema.GroupVersionKind{namespace: corev1.SchemeGroupVersion.WithKind("Namespace"), argocd.Applications.GroupResource().String(): crd}
+	holders := []sweep.Holder{sweep.Namespace(namespace), sweep.CRD(argocd.Applications.Group, argocd.Applications.Resource)}
 	if inSet {
-		holders["applicationsets."+argocd.Applications.Group] = crd
+		holders = append(holders, sweep.CRD(argocd.Applications.Group, "applicationsets"))
 	}
-	for name, kind := range holders {
-		var object metav1.PartialObjectMetadata
-		object.SetGroupVersionKind(kind)
-		err := r.live.Get(ctx, client.ObjectKey{Name: name}, &object)
-		if client.IgnoreNotFound(err) != nil {
-			return false, fmt.Errorf("read %s %s: %w", kind.Kind, name, err)
-		}
-		if apierrors.IsNotFound(err) || object.DeletionTimestamp != nil {
-			return true, nil
-		}
-	}
-	return false, nil
+	cause, err := sweep.Cause(ctx, r.live, holders...)
+	return cause != "", err
 }
