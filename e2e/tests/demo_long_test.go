@@ -9,9 +9,9 @@ import (
 	"towline.io/towline/e2e/internal/labtest"
 )
 
-// The demo checks its own claims, and fails at the first that does not hold.
+// The demo checks its own claims, and fails at the first that does not hold. It runs alone, since the harness does
+// not count the lab that it starts.
 func TestLongDemo(t *testing.T) {
-	t.Parallel()
 	output, err := exec.Command(labtest.Bin("towline-lab"), "demo").CombinedOutput()
 	t.Logf("%s", output)
 	must(t, err)

@@ -52,9 +52,14 @@ type Cluster struct {
 	Config     *rest.Config
 }
 
+// private holds a token for each lab that a test has to itself. All at once, they starve each other's API servers.
+var private = make(chan struct{}, runtime.GOMAXPROCS(0))
+
 // Start gives a test a lab of its own, started with these flags of `up`. If the test fails, the lab's folder is kept.
 func Start(t testing.TB, flags ...string) *Lab {
 	t.Helper()
+	private <- struct{}{}
+	t.Cleanup(func() { <-private })
 	l := &Lab{}
 	t.Cleanup(func() {
 		if err := l.down(t.Output(), t.Failed()); err != nil {
